@@ -1,0 +1,50 @@
+package elem
+
+import "unsafe"
+
+// SizeOf returns the size of a T in bytes.
+func SizeOf[T any]() int {
+	var v T
+	return int(unsafe.Sizeof(v))
+}
+
+// Bytes returns the memory of s. T must hold no pointers.
+func Bytes[T any](s []T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*SizeOf[T]())
+}
+
+// Slice is the inverse of [Bytes]. b must be aligned for T, and T must not have size zero.
+func Slice[T any](b []byte) []T {
+	if len(b) == 0 {
+		return nil
+	}
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/SizeOf[T]())
+}
+
+// At returns the T at the start of b, which must be aligned for it. It panics if b is too short.
+func At[T any](b []byte) *T {
+	return (*T)(unsafe.Pointer(&b[:SizeOf[T]():len(b)][0]))
+}
+
+// Address returns where b starts, for comparing and aligning only.
+func Address(b []byte) uintptr {
+	return uintptr(unsafe.Pointer(unsafe.SliceData(b)))
+}
+
+// Overlap reports whether a and b share a byte.
+func Overlap(a, b []byte) bool {
+	return len(a) > 0 && len(b) > 0 &&
+		Address(a) < Address(b)+uintptr(len(b)) && Address(b) < Address(a)+uintptr(len(a))
+}
+
+// Same reports whether a and b are the very same bytes.
+func Same(a, b []byte) bool {
+	return len(a) == len(b) && (len(a) == 0 || Address(a) == Address(b))
+}
+
+// Aligned returns n zero bytes of Go memory that start on a multiple of align, a power of two.
+func Aligned(n, align int) []byte {
+	b := make([]byte, n+align)
+	skip := int(-Address(b) & uintptr(align-1))
+	return b[skip : skip+n : skip+n]
+}
