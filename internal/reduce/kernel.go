@@ -1,0 +1,141 @@
+package reduce
+
+import (
+	"fmt"
+
+	"github.com/tutti-go/tutti/internal/elem"
+)
+
+// A Kernel applies one Op to one element type. It is shared, so its fields must not be changed.
+type Kernel struct {
+	Size     int // bytes per element
+	WideSize int // bytes per element of a partial result
+
+	shift uint8 // WideSize is Size << shift
+
+	fold foldLoop // wide to wide
+
+	// These save passes over a half type, and are nil if the set cannot. For other types they are fold.
+	leaf foldLoop // narrow to wide
+	root foldLoop // wide to narrow
+	pair foldLoop // narrow to narrow
+
+	widen  convertLoop
+	narrow convertLoop
+	divide convertLoop // also narrows; nil unless the op is Avg
+
+	set      *set
+	identity []byte
+}
+
+// A kernelTable holds nil where an Op does not apply to a type.
+type kernelTable [elem.BFloat16 + 1][Xor + 1]*Kernel
+
+var kernels = active.kernels()
+
+// For returns the Kernel that applies op to elements of type t, or an error if op does not apply.
+func For(t elem.Type, op Op) (*Kernel, error) {
+	if t <= elem.BFloat16 && op <= Xor && kernels[t][op] != nil {
+		return kernels[t][op], nil
+	}
+	return nil, fmt.Errorf("cannot apply %v to %v: %s", op, t, objection(t, op))
+}
+
+func (s *set) kernels() *kernelTable {
+	var table kernelTable
+	for t := range elem.BFloat16 + 1 {
+		for op := range Xor + 1 {
+			if objection(t, op) == "" {
+				table[t][op] = s.kernel(t, op)
+			}
+		}
+	}
+	return &table
+}
+
+func (s *set) kernel(t elem.Type, op Op) *Kernel {
+	k := &Kernel{Size: t.Size(), widen: s.copy, narrow: s.copy, set: s, identity: identity(t, op)}
+	narrow := laneType(t, op)
+	wide := narrow
+	if isHalf(t) {
+		wide, k.shift = elem.Float32, 1
+		k.widen = s.converts[signature{in: narrow, out: wide}]
+		k.narrow = s.converts[signature{in: wide, out: narrow}]
+	}
+	k.WideSize = k.Size << k.shift
+	if op == Avg {
+		k.divide = s.converts[signature{Avg, wide, narrow}]
+		op = Sum
+	}
+	k.fold = s.fold(signature{op, wide, wide})
+	k.leaf = s.fold(signature{op, narrow, wide})
+	k.root = s.fold(signature{op, wide, narrow})
+	k.pair = s.fold(signature{op, narrow, narrow})
+	return k
+}
+
+// Fold sets dst to a op b, all in the wide form. Avg folds as Sum. dst may be exactly a or b.
+func (k *Kernel) Fold(dst, a, b []byte) {
+	checkWhole(len(dst), k.WideSize)
+	checkLen(a, len(dst))
+	checkLen(b, len(dst))
+	for off := 0; off < len(dst); off += maxRun {
+		k.fold(&dst[off], nil, &a[off], &b[off], min(maxRun, len(dst)-off), false)
+	}
+}
+
+// Widen sets dst to the wide form of src. They may be the same memory if the forms are the same.
+func (k *Kernel) Widen(dst, src []byte) {
+	checkWhole(len(src), k.Size)
+	checkLen(dst, len(src)<<k.shift)
+	if elem.Same(dst, src) {
+		return
+	}
+	for off := 0; off < len(dst); off += maxRun {
+		k.widen(&dst[off], nil, &src[off>>k.shift], 0, min(maxRun, len(dst)-off), false)
+	}
+}
+
+// Finish sets dst to the final result for the wide src: Avg divides by ranks if that is more than
+// one, and then a half type is rounded to nearest even. dst may be src if the forms are the same.
+func (k *Kernel) Finish(dst, src []byte, ranks int) {
+	checkWhole(len(dst), k.Size)
+	checkLen(src, len(dst)<<k.shift)
+	if !k.divides(ranks) && elem.Same(dst, src) {
+		return
+	}
+	finish := k.finisher(ranks)
+	for off := 0; off < len(dst); off += maxRun {
+		finish(&dst[off], nil, &src[off<<k.shift], ranks, min(maxRun, len(dst)-off), false)
+	}
+}
+
+// Identity fills the narrow dst with the identity of the op.
+func (k *Kernel) Identity(dst []byte) {
+	checkWhole(len(dst), k.Size)
+	for filled := copy(dst, k.identity); filled < len(dst); {
+		filled += copy(dst[filled:], dst[:min(filled, maxRun)])
+	}
+}
+
+func (k *Kernel) divides(ranks int) bool { return k.divide != nil && ranks > 1 }
+
+func (k *Kernel) finisher(ranks int) convertLoop {
+	if k.divides(ranks) {
+		return k.divide
+	}
+	return k.narrow
+}
+
+// checkWhole and checkLen stand in for the bounds checks that the loops lack. Sizes are powers of two.
+func checkWhole(n, size int) {
+	if n&(size-1) != 0 {
+		panic("reduce: length is not a whole number of elements")
+	}
+}
+
+func checkLen(b []byte, n int) {
+	if len(b) != n {
+		panic("reduce: lengths differ")
+	}
+}

@@ -1,0 +1,65 @@
+package reduce
+
+import "github.com/tutti-go/tutti/internal/elem"
+
+// Loops take pointers because a call to assembly passes its arguments on the stack, where slices
+// would triple the cost of a small reduction. They all follow these rules:
+//
+//   - They write n bytes to dst and, unless dup is nil, the same bytes to dup.
+//   - An output may be the very same memory as an input of the same form.
+//   - If stream is set, dst is aligned to a cache line, and the loop may write it with non-temporal
+//     stores. The caller must then fence.
+type (
+	// A foldLoop combines a and b.
+	foldLoop func(dst, dup, a, b *byte, n int, stream bool)
+	// A convertLoop changes the form of src. Those of Avg first divide it by ranks.
+	convertLoop func(dst, dup, src *byte, ranks, n int, stream bool)
+)
+
+const (
+	cacheLine = 64
+
+	// maxRun bounds the bytes of one call to a loop, since assembly cannot be preempted.
+	maxRun = 64 << 10
+)
+
+// A signature names a loop by what it does, what it reads and what it writes.
+type signature struct {
+	op      Op // zero for a plain conversion
+	in, out elem.Type
+}
+
+// A set holds the loops for one instruction set.
+type set struct {
+	name     string
+	folds    map[signature]foldLoop
+	converts map[signature]convertLoop
+	copy     convertLoop
+	fence    func() // orders non-temporal stores before later stores
+}
+
+// active is the set in use.
+var active = choose()
+
+func choose() *set {
+	if raceEnabled {
+		return &portable // The race detector cannot see what assembly touches.
+	}
+	return supported()[0]
+}
+
+// Name returns the instruction set in use: "avx512", "avx2" or "portable".
+func Name() string { return active.name }
+
+// fold returns s's loop for sig, or else the portable one, or else nil.
+func (s *set) fold(sig signature) foldLoop {
+	if loop := s.folds[sig]; loop != nil {
+		return loop
+	}
+	return portable.folds[sig]
+}
+
+// toCacheLine returns the number of bytes from the start of b to a cache line boundary.
+func toCacheLine(b []byte) int {
+	return int(-elem.Address(b) % cacheLine)
+}
