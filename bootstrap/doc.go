@@ -1,0 +1,13 @@
+// Package bootstrap tells a process who it is in a job and where the others are. Programs reach it
+// through comm.Init; it is public for those who write a launcher.
+//
+// A launcher calls [Serve] and starts each rank with [Server.Env]. Without a launcher, ranks are
+// started by hand with TUTTI_RANK, TUTTI_SIZE, TUTTI_ADDR and TUTTI_TOKEN, and rank 0 runs the
+// server. With none of these, the process is a job of one.
+//
+// Each rank calls [Join], opens its listeners with [Job.Listen], and swaps their addresses for
+// everyone else's with [Job.Exchange]. After that the ranks need the server no more.
+//
+// Every connection, to the server or between ranks, starts with a handshake in which both sides
+// prove the job's secret without sending it. Nothing else is read before that.
+package bootstrap

@@ -1,0 +1,132 @@
+package bootstrap
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+)
+
+// The handshake is four messages of fixed size:
+//
+//	dialer → hello      who it is, whom it wants, a nonce
+//	       ← challenge  a nonce
+//	dialer → proof      a MAC of the two
+//	       ← verdict    accepted or not, and the listener's own MAC
+//
+// The dialer proves first, so a stranger who dials gets nothing to guess the secret against.
+
+// version changes with any change to what ranks say to each other.
+const version = 1
+
+// The magic ends in a blank line so that an HTTP server answers, and is found out, at once.
+var magic = [10]byte([]byte("TUTTI \r\n\r\n"))
+
+// rendezvousRank stands for the server where a handshake names a rank.
+const rendezvousRank = -1
+
+type jobID [16]byte
+
+type hello struct {
+	Magic    [10]byte
+	Version  uint16
+	Job      jobID // zero when dialling the rendezvous, which hands it out
+	From, To int32
+	Nonce    [16]byte
+}
+
+type challenge struct {
+	Magic   [10]byte
+	Version uint16
+	Nonce   [16]byte
+}
+
+type verdict struct {
+	Accepted bool
+	Proof    [sha256.Size]byte
+}
+
+// A stranger error says that the other side is not who was wanted, so that trying again is futile.
+type stranger string
+
+func (s stranger) Error() string { return string(s) }
+
+// An identity is one side's part in handshakes.
+type identity struct {
+	secret string
+	job    jobID
+	rank   int
+}
+
+// greet runs the dialer's side of the handshake with the given rank.
+func (id identity) greet(conn io.ReadWriter, to int) error {
+	h := hello{Magic: magic, Version: version, Job: id.job, From: int32(id.rank), To: int32(to)}
+	rand.Read(h.Nonce[:])
+	var c challenge
+	err := ask(conn, &h, &c)
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF), err == nil && c.Magic != magic:
+		return stranger("the port belongs to another program")
+	case err != nil:
+		return err
+	case c.Version != version:
+		return stranger(fmt.Sprintf("it speaks protocol version %d and this rank version %d: "+
+			"build all ranks and commrun from one release", c.Version, version))
+	}
+	var v verdict
+	if err := ask(conn, id.prove("dialer", &h, &c), &v); err != nil {
+		return err
+	}
+	if want := id.prove("listener", &h, &c); !v.Accepted || !hmac.Equal(v.Proof[:], want[:]) {
+		return stranger("the port belongs to another job, or " + envToken + " differs")
+	}
+	return nil
+}
+
+// admit runs the listener's side of the handshake and returns the dialer's rank.
+func (id identity) admit(conn io.ReadWriter) (int, error) {
+	var h hello
+	if err := binary.Read(conn, binary.LittleEndian, &h); err != nil {
+		return 0, err
+	}
+	if h.Magic != magic {
+		return 0, stranger("not a rank")
+	}
+	c := challenge{Magic: magic, Version: version}
+	rand.Read(c.Nonce[:])
+	var proof [sha256.Size]byte
+	if err := ask(conn, &c, &proof); err != nil {
+		return 0, err
+	}
+	var v verdict
+	want := id.prove("dialer", &h, &c)
+	if hmac.Equal(proof[:], want[:]) && h.Version == version && h.Job == id.job && int(h.To) == id.rank {
+		v = verdict{Accepted: true, Proof: id.prove("listener", &h, &c)}
+	}
+	if err := binary.Write(conn, binary.LittleEndian, &v); err != nil {
+		return 0, err
+	}
+	if !v.Accepted {
+		return 0, stranger("not a rank of this job")
+	}
+	return int(h.From), nil
+}
+
+// prove signs the handshake so far. The role keeps one side's proof from serving as the other's.
+func (id identity) prove(role string, h *hello, c *challenge) [sha256.Size]byte {
+	mac := hmac.New(sha256.New, []byte(id.secret))
+	for _, part := range []any{[]byte(role), h, c} {
+		_ = binary.Write(mac, binary.LittleEndian, part) // a hash takes anything
+	}
+	return [sha256.Size]byte(mac.Sum(nil))
+}
+
+func ask(conn io.ReadWriter, question, answer any) error {
+	if err := binary.Write(conn, binary.LittleEndian, question); err != nil {
+		return err
+	}
+	return binary.Read(conn, binary.LittleEndian, answer)
+}

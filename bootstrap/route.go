@@ -1,0 +1,112 @@
+package bootstrap
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+	"strings"
+
+	"github.com/tutti-go/tutti/internal/pipenet"
+)
+
+// A route is how a rank and its peers reach each other. No address comes from a host's own name,
+// which often resolves to loopback, or from a list of interfaces, which often starts with a bridge.
+type route struct {
+	pipes      *pipenet.Network // set when all ranks are in this process
+	local      netip.Addr       // where to listen; unset for loopback
+	rendezvous netip.Addr       // where this rank found the rendezvous
+}
+
+// routeVia derives the route from the connection to the rendezvous, unless an address was chosen.
+func routeVia(conn net.Conn, address string, chosen netip.Addr) route {
+	r := route{local: ipOf(conn.LocalAddr()), rendezvous: ipOf(conn.RemoteAddr())}
+	switch {
+	case chosen.IsValid():
+		r.local = chosen
+	case r.local.IsLoopback() && !namesLoopback(address):
+		// This rank is on rank 0's host and knows it only as loopback, but peers may be remote.
+		// It listens everywhere, and they find it where they found the rendezvous.
+		r.local = netip.IPv6Unspecified()
+	}
+	return r
+}
+
+func (r route) listen() (net.Listener, error) {
+	switch {
+	case !r.local.IsValid():
+		return listenLoopback()
+	case r.local.IsUnspecified():
+		return net.Listen("tcp", ":0")
+	}
+	return net.Listen("tcp", netip.AddrPortFrom(r.local, 0).String())
+}
+
+// resolve replaces the host of a peer that listens everywhere.
+func (r route) resolve(address string) string {
+	if a, err := netip.ParseAddrPort(address); err == nil && a.Addr().IsUnspecified() && r.rendezvous.IsValid() {
+		return netip.AddrPortFrom(r.rendezvous, a.Port()).String()
+	}
+	return address
+}
+
+func listenLoopback() (net.Listener, error) {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		if l, err := net.Listen("tcp", "[::1]:0"); err == nil {
+			return l, nil
+		}
+	}
+	return l, err
+}
+
+// listenRendezvous listens everywhere unless the address is plainly loopback.
+func listenRendezvous(address string) (net.Listener, error) {
+	if !namesLoopback(address) {
+		_, port, _ := net.SplitHostPort(address)
+		address = ":" + port
+	}
+	return net.Listen("tcp", address)
+}
+
+func namesLoopback(address string) bool {
+	host, _, _ := net.SplitHostPort(address)
+	ip, _ := netip.ParseAddr(host)
+	return strings.EqualFold(host, "localhost") || ip.IsLoopback()
+}
+
+func ipOf(a net.Addr) netip.Addr {
+	return a.(*net.TCPAddr).AddrPort().Addr().Unmap()
+}
+
+// interfaceAddress returns this host's address on the named interface or in the given subnet,
+// preferring IPv4. For an empty choice it returns no address.
+func interfaceAddress(choice string) (netip.Addr, error) {
+	var best netip.Addr
+	if choice == "" {
+		return best, nil
+	}
+	interfaces, err := net.Interfaces()
+	if err != nil {
+		return best, fmt.Errorf("TUTTI_INTERFACE=%q: %w", choice, err)
+	}
+	subnet, _ := netip.ParsePrefix(choice)
+	var have []string
+	for _, iface := range interfaces {
+		addrs, _ := iface.Addrs() // one that has just vanished has none
+		for _, a := range addrs {
+			prefix, err := netip.ParsePrefix(a.String())
+			ip := prefix.Addr()
+			if err != nil || ip.Is6() && ip.IsLinkLocalUnicast() {
+				continue
+			}
+			have = append(have, iface.Name+" "+prefix.String())
+			if (iface.Name == choice || subnet.Contains(ip)) && (!best.IsValid() || best.Is6() && ip.Is4()) {
+				best = ip
+			}
+		}
+	}
+	if !best.IsValid() {
+		return best, fmt.Errorf("TUTTI_INTERFACE=%q: no such interface or subnet here, only %s", choice, strings.Join(have, ", "))
+	}
+	return best, nil
+}

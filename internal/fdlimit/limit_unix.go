@@ -1,0 +1,13 @@
+//go:build unix
+
+package fdlimit
+
+import "syscall"
+
+func limit() uint64 {
+	var l syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &l) != nil {
+		return 0
+	}
+	return uint64(l.Cur) //nolint:unconvert // signed on some systems
+}
