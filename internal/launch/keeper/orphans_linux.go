@@ -1,0 +1,44 @@
+package keeper
+
+import (
+	"os"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// executable names this program even if its file has been replaced or removed.
+func executable() (string, error) { return "/proc/self/exe", nil }
+
+// becomeKeeper makes this process the heir of its orphaned descendants, and replaces its name in
+// ps, which would be "exe". Process groups still work where a sandbox refuses either.
+func becomeKeeper() {
+	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+	_ = os.WriteFile("/proc/self/comm", []byte(processName), 0)
+}
+
+func childAttributes() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+}
+
+// leaderExited lets the rest of the process group finish its work: cleanUp will find it.
+func leaderExited(int) {}
+
+// children lists the keeper's children, started or inherited. It asks waitid about every process,
+// because not every kernel has /proc/PID/task/TID/children.
+func (s *server) children() []int {
+	entries, _ := os.ReadDir("/proc")
+	var pids []int
+	for _, e := range entries {
+		pid, err := strconv.Atoi(e.Name())
+		if err != nil {
+			continue
+		}
+		var info unix.Siginfo
+		if unix.Waitid(unix.P_PID, pid, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) == nil {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}

@@ -1,0 +1,23 @@
+//go:build unix && !linux
+
+package keeper
+
+import (
+	"maps"
+	"os"
+	"slices"
+	"syscall"
+)
+
+func executable() (string, error) { return os.Executable() }
+
+// becomeKeeper has nothing to arrange: on these systems orphans go to init.
+func becomeKeeper() {}
+
+func childAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+
+// leaderExited kills the rest of the process group at once, since its number may be another
+// group's by the end of the job.
+func leaderExited(pid int) { signalGroup(pid, syscall.SIGKILL) }
+
+func (s *server) children() []int { return slices.Collect(maps.Keys(s.running)) }

@@ -1,0 +1,103 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	gobuild "go/build"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+// A program is an executable, or Go source that has yet to be built into one.
+type program struct {
+	name string // what the ranks get as argv[0]
+	path string // the executable, absolute
+
+	source string // the argument for the go command
+	dir    string // where the go command runs; empty for the current directory
+}
+
+// findProgram decides what name stands for. As in a shell, a bare name is looked up on PATH first;
+// then, as in mpirun, in the current directory.
+func findProgram(ctx context.Context, name string) (program, error) {
+	if !strings.HasSuffix(name, ".go") {
+		if path, err := exec.LookPath(name); err == nil {
+			return executable(name, path)
+		}
+	}
+	info, err := os.Stat(name)
+	switch {
+	case err == nil && (info.IsDir() || strings.HasSuffix(name, ".go")):
+		return localSource(name, info.IsDir())
+	case err == nil:
+		return executable(name, name)
+	case errors.Is(err, fs.ErrPermission):
+		return program{}, errorf(statusNotExecutable, "%s: %w", name, withoutPath(err))
+	case filepath.IsAbs(name) || gobuild.IsLocalImport(name) || strings.HasSuffix(name, ".go"):
+		return program{}, errorf(statusNotFound, "%s: %w", name, withoutPath(err))
+	case isMainPackage(ctx, name):
+		return program{name: name, source: name}, nil
+	default:
+		return program{}, errorf(statusNotFound, "%s: no such executable or Go main package", name)
+	}
+}
+
+func executable(name, path string) (program, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return program{}, err
+	}
+	if _, err := exec.LookPath(path); err != nil {
+		return program{}, errorf(statusNotExecutable, "%s: not executable", name)
+	}
+	return program{name: name, path: path}, nil
+}
+
+// localSource describes a Go file or directory. The go command runs in the current directory if it
+// can, so that the paths in compiler errors are right for the user, and otherwise in the source's
+// own module.
+func localSource(name string, isDir bool) (program, error) {
+	source, err := filepath.Abs(name)
+	if err != nil {
+		return program{}, err
+	}
+	dir := source
+	if !isDir {
+		dir = filepath.Dir(source)
+	}
+	p := program{name: name, source: source}
+	if cwd, err := os.Getwd(); err != nil || moduleRoot(cwd) != moduleRoot(dir) {
+		p.dir = moduleRoot(dir)
+	}
+	return p, nil
+}
+
+// moduleRoot returns the nearest directory at or above dir that has a go.mod, or "".
+func moduleRoot(dir string) string {
+	for {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir
+		}
+		parent := filepath.Dir(dir)
+		if parent == dir {
+			return ""
+		}
+		dir = parent
+	}
+}
+
+// isMainPackage tells an import path from a misspelt command, which deserves a plainer error than
+// the go command's. A path with a version is beyond go list, and can be nothing else.
+func isMainPackage(ctx context.Context, path string) bool {
+	if strings.HasPrefix(path, "-") {
+		return false
+	}
+	if strings.Contains(path, "@") {
+		return true
+	}
+	name, err := exec.CommandContext(ctx, "go", "list", "-find", "-f", "{{.Name}}", path).Output()
+	return err == nil && strings.TrimSpace(string(name)) == "main"
+}

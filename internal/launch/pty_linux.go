@@ -1,0 +1,55 @@
+package launch
+
+import (
+	"errors"
+	"os"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+)
+
+// openPTY returns the two ends of a pseudo-terminal that passes bytes through unchanged.
+func openPTY() (master, slave *os.File, err error) {
+	master, err = os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	var number uint32
+	err = control(master, func(fd int) (err error) {
+		if _, err = term.MakeRaw(fd); err != nil { // the two ends share one mode
+			return err
+		}
+		if number, err = unix.IoctlGetUint32(fd, unix.TIOCGPTN); err != nil {
+			return err
+		}
+		return unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0)
+	})
+	if err == nil {
+		slave, err = os.OpenFile("/dev/pts/"+strconv.Itoa(int(number)), os.O_RDWR|unix.O_NOCTTY, 0)
+	}
+	if err != nil {
+		master.Close()
+		return nil, nil, err
+	}
+	return master, slave, nil
+}
+
+// copyWindowSize gives the terminal dst the size of src. If it cannot, the size stays unknown,
+// which programs must expect of any terminal.
+func copyWindowSize(dst, src *os.File) {
+	if size, err := unix.IoctlGetWinsize(int(src.Fd()), unix.TIOCGWINSZ); err == nil {
+		_ = control(dst, func(fd int) error { return unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, size) })
+	}
+}
+
+// control calls fn with f's descriptor. Unlike Fd, it leaves f's deadlines working.
+func control(f *os.File, fn func(fd int) error) error {
+	conn, err := f.SyscallConn()
+	if err != nil {
+		return err
+	}
+	var fnErr error
+	err = conn.Control(func(fd uintptr) { fnErr = fn(int(fd)) })
+	return errors.Join(err, fnErr)
+}

@@ -1,0 +1,29 @@
+package launch
+
+import (
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/tutti-go/tutti/internal/launch/keeper"
+)
+
+// catchSignals returns the signals to forward to the ranks, until release is called.
+func catchSignals() (signals <-chan os.Signal, release func()) {
+	caught := make(chan os.Signal, 16)
+	signal.Notify(caught, syscall.SIGINT, syscall.SIGTERM)
+	return caught, func() { signal.Stop(caught) }
+}
+
+// Windows has only signals that terminate, and no job control.
+
+func terminates(syscall.Signal) bool { return true }
+
+func resizes(syscall.Signal) bool { return false }
+
+func deliver(k *keeper.Keeper, sig syscall.Signal) { k.Signal(sig) }
+
+func signalName(sig syscall.Signal) string { return "signal (" + sig.String() + ")" }
+
+func foregroundReader(terminal *os.File, _ <-chan struct{}) io.Reader { return terminal }

@@ -1,0 +1,178 @@
+package launch
+
+import (
+	"context"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// None of these waits is on the path of a job that ends well and leaves nothing behind.
+const (
+	// reportGrace lets the other ranks print their own errors after a failure.
+	reportGrace = 250 * time.Millisecond
+	// blameGrace replaces it while a blamed rank has yet to exit, and so to give its status.
+	blameGrace = 2 * time.Second
+	// killGrace lies between a terminating signal and SIGKILL.
+	killGrace = 5 * time.Second
+	// strayGrace lets processes that the ranks left behind, such as a tee, finish writing.
+	strayGrace = 250 * time.Millisecond
+)
+
+// A rankSet is the running ranks of a job, wherever they are.
+type rankSet interface {
+	// signal sends sig to every rank that has not exited.
+	signal(sig syscall.Signal)
+	// drained returns a channel that is closed once all output has been passed on.
+	drained() <-chan struct{}
+	// sweep kills whatever the ranks left behind.
+	sweep()
+}
+
+// A supervisor decides the fate of one job.
+type supervisor struct {
+	ranks   rankSet
+	size    int
+	timeout time.Duration
+	exited  func(rank int, how string) (blames int) // tells the rendezvous
+
+	exits      <-chan exit // one for each rank
+	signals    <-chan os.Signal
+	outputLost <-chan error
+
+	inquiry  inquiry
+	failedAt time.Time
+	cause    error // once set, the job is being ended for this reason
+
+	// Each of these is nil until it is armed.
+	deadline, terminate, kill, abandon <-chan time.Time
+}
+
+// run supervises the job to its end, and returns the first cause of its failure.
+func (s *supervisor) run(ctx context.Context) error {
+	if s.timeout > 0 {
+		s.deadline = time.After(s.timeout)
+	}
+	cancelled := ctx.Done()
+	var drained <-chan struct{} // nil until every rank has exited
+	var sweep <-chan time.Time
+	for {
+		select {
+		case e := <-s.exits:
+			s.rankExited(e)
+			if len(s.inquiry.exits) == s.size {
+				drained, sweep = s.ranks.drained(), time.After(strayGrace)
+			}
+		case <-s.terminate:
+			s.end(nil, syscall.SIGTERM)
+		case <-s.deadline:
+			s.interrupt(s.timedOut(), syscall.SIGTERM)
+		case <-cancelled:
+			cancelled = nil
+			s.interrupt(context.Cause(ctx), syscall.SIGTERM)
+		case sig := <-s.signals:
+			s.forward(sig.(syscall.Signal))
+		case err := <-s.outputLost:
+			s.end(err, syscall.SIGTERM)
+		case <-s.kill:
+			s.ranks.signal(syscall.SIGKILL)
+		case <-sweep:
+			s.ranks.sweep()
+		case <-drained:
+			return s.result()
+		case <-s.abandon:
+			return s.result()
+		}
+	}
+}
+
+func (s *supervisor) rankExited(e exit) {
+	s.inquiry.record(e, s.exited(e.rank, e.how()))
+	final, failure := s.inquiry.verdict()
+	if failure == nil || s.cause != nil {
+		return
+	}
+	if s.failedAt.IsZero() {
+		s.failedAt = time.Now()
+	}
+	grace := blameGrace
+	if final {
+		grace = reportGrace
+	}
+	s.terminate = time.After(grace - time.Since(s.failedAt))
+}
+
+func (s *supervisor) forward(sig syscall.Signal) {
+	if s.cause != nil || !terminates(sig) {
+		s.ranks.signal(sig) // otherwise end sends it
+	}
+	if terminates(sig) {
+		s.interrupt(interrupted(sig), sig)
+	}
+}
+
+// interrupt ends the job on an order from outside. Such an order must work even if nobody reads the
+// output, so it also sets a time after which the rest of that is dropped.
+func (s *supervisor) interrupt(cause error, sig syscall.Signal) {
+	s.end(cause, sig)
+	if s.abandon == nil {
+		s.abandon = time.After(killGrace + time.Second)
+	}
+}
+
+// end starts to end the job, unless that has begun. A rank's failure takes precedence over cause,
+// having come first; exits from here on are the launcher's own doing, and are not blamed.
+func (s *supervisor) end(cause error, sig syscall.Signal) {
+	if s.cause != nil {
+		return
+	}
+	if _, failure := s.inquiry.verdict(); failure != nil {
+		cause = failure
+	}
+	s.cause = cause
+	s.ranks.signal(sig)
+	s.kill = time.After(killGrace)
+}
+
+func (s *supervisor) result() error {
+	if s.cause != nil {
+		return s.cause
+	}
+	_, failure := s.inquiry.verdict()
+	return failure
+}
+
+func (s *supervisor) timedOut() error {
+	var running []int
+	for rank := range s.size {
+		if !s.inquiry.hasExited(rank) {
+			running = append(running, rank)
+		}
+	}
+	if len(running) == 0 {
+		return errorf(statusTimeout, "timed out after %v with output still to write", s.timeout)
+	}
+	return errorf(statusTimeout, "timed out after %v with %s still running", s.timeout, nameRanks(running))
+}
+
+// nameRanks writes ascending ranks as "rank 2" or "ranks 0-3, 7".
+func nameRanks(ranks []int) string {
+	if len(ranks) == 1 {
+		return "rank " + strconv.Itoa(ranks[0])
+	}
+	var runs []string
+	for len(ranks) > 0 {
+		n := 1
+		for n < len(ranks) && ranks[n] == ranks[0]+n {
+			n++
+		}
+		run := strconv.Itoa(ranks[0])
+		if n > 1 {
+			run += "-" + strconv.Itoa(ranks[n-1])
+		}
+		runs, ranks = append(runs, run), ranks[n:]
+	}
+	return "ranks " + strings.Join(runs, ", ")
+}
