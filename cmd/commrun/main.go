@@ -1,0 +1,59 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/tutti-go/tutti/internal/launch"
+)
+
+func main() {
+	err := newApp().Run(os.Args)
+	if err != nil && !errors.Is(err, launch.ErrOutputClosed) {
+		fmt.Fprintln(os.Stderr, "commrun:", err)
+	}
+	os.Exit(exitStatus(err))
+}
+
+func newApp() *cli.App {
+	var job launch.Job
+	return &cli.App{
+		Name:      "commrun",
+		Usage:     "run a program as a job of several ranks",
+		UsageText: "commrun [flags] PROGRAM [ARGS...]\ncommrun bench [flags]",
+		Description: "PROGRAM is an executable, or a Go package or file, which is built once.\n" +
+			"Flags end at PROGRAM.",
+		Version: version(),
+		Flags:   jobFlags(&job),
+		Action: func(c *cli.Context) error {
+			job.Program, job.Args = c.Args().First(), c.Args().Tail()
+			job.Stdin, job.Stdout, job.Stderr = os.Stdin, os.Stdout, os.Stderr
+			return launch.Run(c.Context, job)
+		},
+		HideHelpCommand: true, // a program may be called "help"
+		OnUsageError: func(_ *cli.Context, err error, _ bool) error {
+			return cli.Exit(err, launch.StatusUsage)
+		},
+		ExitErrHandler: func(*cli.Context, error) {}, // main prints and exits
+	}
+}
+
+func exitStatus(err error) int {
+	if coder, ok := errors.AsType[cli.ExitCoder](err); ok {
+		return coder.ExitCode()
+	}
+	return launch.Status(err)
+}
+
+func version() string {
+	module := "(devel)"
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		module = info.Main.Version
+	}
+	return fmt.Sprintf("%s %s %s/%s", module, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+}
