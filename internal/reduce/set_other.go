@@ -1,3 +1,5 @@
+//go:build !amd64
+
 package reduce
 
 // supported returns the sets that this CPU can run, fastest first.

@@ -1,0 +1,150 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+)
+
+// An isa is an instruction set, spelt as the suffix of its loops' names.
+type isa string
+
+const (
+	avx2   isa = "AVX2"   // with F16C
+	avx512 isa = "AVX512" // F, BW, DQ and VL
+)
+
+func (i isa) setName() string { return strings.ToLower(string(i)) }
+
+// An op is named as its constant in package reduce is. The empty op only converts.
+type op string
+
+const (
+	opSum  op = "Sum"
+	opProd op = "Prod"
+	opMin  op = "Min"
+	opMax  op = "Max"
+	opAvg  op = "Avg" // the division only
+	opAnd  op = "And"
+	opOr   op = "Or"
+	opXor  op = "Xor"
+)
+
+// A number is an element type, named as its constant in package elem is.
+type number struct {
+	name string
+	size int
+}
+
+var (
+	i8, u8   = number{"Int8", 1}, number{"Uint8", 1}
+	i16, u16 = number{"Int16", 2}, number{"Uint16", 2}
+	i32, u32 = number{"Int32", 4}, number{"Uint32", 4}
+	i64, u64 = number{"Int64", 8}, number{"Uint64", 8}
+	f32, f64 = number{"Float32", 4}, number{"Float64", 8}
+	f16      = number{"Float16", 2}
+	bf16     = number{"BFloat16", 2}
+
+	signed   = []number{i8, i16, i32, i64}
+	unsigned = []number{u8, u16, u32, u64}
+)
+
+// lane returns what n is held as in a register.
+func (n number) lane() number {
+	if n == f16 || n == bf16 {
+		return f32
+	}
+	return n
+}
+
+// A loop reads elements of type in, applies op, and writes elements of type out.
+type loop struct {
+	op      op
+	in, out number
+}
+
+var copyLoop = loop{in: u8, out: u8}
+
+// catalog lists the loops of an instruction set. Signed sums and products use the unsigned loops,
+// and bitwise operations of every width use those for bytes.
+func catalog() []loop {
+	loops := []loop{copyLoop, {opAnd, u8, u8}, {opOr, u8, u8}, {opXor, u8, u8}}
+	add := func(in, out number, ops ...op) {
+		for _, o := range ops {
+			loops = append(loops, loop{o, in, out})
+		}
+	}
+	for _, n := range unsigned {
+		add(n, n, opSum, opProd, opMin, opMax)
+	}
+	for _, n := range signed {
+		add(n, n, opMin, opMax)
+	}
+	for _, n := range []number{f32, f64} {
+		add(n, n, opSum, opProd, opMin, opMax, opAvg)
+	}
+	for _, half := range []number{f16, bf16} {
+		add(half, half, opSum, opProd, opMin, opMax)
+		add(half, f32, "", opSum, opProd, opMin, opMax)
+		add(f32, half, "", opSum, opProd, opMin, opMax, opAvg)
+	}
+	return loops
+}
+
+// folds reports whether l has two inputs.
+func (l loop) folds() bool { return l.op != "" && l.op != opAvg }
+
+func (l loop) bitwise() bool { return l.op == opAnd || l.op == opOr || l.op == opXor }
+
+func (l loop) symbol(target isa) string {
+	verb, noun := strings.ToLower(string(l.op)), l.in.name
+	switch {
+	case l == copyLoop:
+		verb, noun = "copy", "Bytes"
+	case l.bitwise():
+		noun = "Bytes"
+	case l.op == "":
+		verb = "convert"
+	case l.op == opAvg:
+		verb = "divide"
+	}
+	if l.in != l.out {
+		noun += "To" + l.out.name
+	}
+	return verb + noun + string(target)
+}
+
+// parameters returns those of a foldLoop or a convertLoop.
+func (l loop) parameters() string {
+	if l.folds() {
+		return "(dst, dup, a, b *byte, n int, stream bool)"
+	}
+	return "(dst, dup, src *byte, ranks, n int, stream bool)"
+}
+
+// inputs names the parameters that l reads elements from.
+func (l loop) inputs() []string {
+	if l.folds() {
+		return []string{"a", "b"}
+	}
+	return []string{"src"}
+}
+
+// keys returns the signatures that l serves, as Go composite literals.
+func (l loop) keys() []string {
+	key := func(o op, in, out number) string {
+		return fmt.Sprintf("{%s, elem.%s, elem.%s}", o, in.name, out.name)
+	}
+	switch {
+	case l == copyLoop:
+		return nil
+	case l.op == "":
+		return []string{key("0", l.in, l.out)}
+	case l.bitwise():
+		var keys []string
+		for _, n := range unsigned {
+			keys = append(keys, key(l.op, n, n))
+		}
+		return keys
+	}
+	return []string{key(l.op, l.in, l.out)}
+}
