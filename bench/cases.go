@@ -1,0 +1,102 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A benchCase is one table of the comparison.
+type benchCase struct {
+	name      string
+	title     string
+	operation string // as "commrun bench" and the twin name it, or launchToExit
+	ranks     int
+	cores     int  // if not zero, the job may use only this many
+	shared    bool // Tutti's buffers come from memory.Make
+	tcp       bool
+	peers     []contender // the ratio is against the fastest of these
+	extras    []contender // shown, but not part of the ratio
+	target    target
+	note      string // what favours Tutti
+}
+
+// A target bounds the ratios of the fastest peer's time over Tutti's.
+type target struct{ geomean, minimum float64 }
+
+// launchToExit stands for the whole life of a job that does one barrier.
+const launchToExit = "launch"
+
+var (
+	allPeers    = []contender{openMPI, mpich, intelMPI}
+	onlyOpenMPI = []contender{openMPI}
+)
+
+var cases = []benchCase{
+	ordinaryCase("allreduce", "AllReduce", target{1.6, 0.9}),
+	makeCase("allreduce", "AllReduce", target{2.3, 1.5}),
+	{
+		name: "allreduce-tcp", title: "AllReduce, 2 processes, TCP over loopback",
+		operation: "allreduce", ranks: 2, tcp: true, peers: onlyOpenMPI, target: target{1.3, 1},
+	},
+	{
+		// Of the peers, only Open MPI yields when ranks outnumber cores.
+		name: "allreduce-8on2", title: "AllReduce, 8 processes on 2 cores",
+		operation: "allreduce", ranks: 8, cores: 2, peers: onlyOpenMPI, target: target{2.5, 1.3},
+	},
+	ordinaryCase("broadcast", "Broadcast", target{1.2, 0.85}),
+	makeCase("broadcast", "Broadcast", target{1.6, 1}),
+	ordinaryCase("allgather", "AllGather", target{1.2, 0.85}),
+	makeCase("allgather", "AllGather", target{1.6, 1}),
+	ordinaryCase("pingpong", "Send/Recv ping-pong (one way)", target{1.2, 0.85}),
+	makeCase("pingpong", "Send/Recv ping-pong (one way)", target{1.6, 1}),
+	{
+		name: "launch", title: "Launch to exit of 4 ranks that do one barrier",
+		operation: launchToExit, ranks: 4, peers: allPeers, target: target{geomean: 3},
+	},
+}
+
+func ordinaryCase(operation, title string, t target) benchCase {
+	return benchCase{
+		name: operation, title: title + ", 2 processes, ordinary slices",
+		operation: operation, ranks: 2, peers: allPeers, target: t,
+	}
+}
+
+func makeCase(operation, title string, t target) benchCase {
+	return benchCase{
+		name: operation + "-make", title: title + ", 2 processes, memory.Make slices",
+		operation: operation, ranks: 2, shared: true, peers: allPeers, extras: []contender{intelSharedHeap}, target: t,
+		note: "The peers use ordinary memory. " + intelSharedHeap.name +
+			" is Intel MPI with MPI_Alloc_mem and its shared heap, and is not in the ratio.",
+	}
+}
+
+// contenders returns the columns of c's table: Tutti, the peers, then the extras.
+func (c benchCase) contenders() []contender {
+	return slices.Concat([]contender{tutti}, c.peers, c.extras)
+}
+
+func caseNames() []string {
+	var names []string
+	for _, c := range cases {
+		names = append(names, c.name)
+	}
+	return names
+}
+
+// selectCases returns the cases in a list with commas, or all for "all".
+func selectCases(list string) ([]benchCase, error) {
+	if list == "all" {
+		return cases, nil
+	}
+	var selected []benchCase
+	for name := range strings.SplitSeq(list, ",") {
+		i := slices.Index(caseNames(), name)
+		if i < 0 {
+			return nil, fmt.Errorf("--cases: no case %q; there are %s", name, strings.Join(caseNames(), ", "))
+		}
+		selected = append(selected, cases[i])
+	}
+	return selected, nil
+}

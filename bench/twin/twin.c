@@ -1,0 +1,258 @@
+// The MPI twin of "commrun bench", for float32 sums, out of place, from root 0.
+//
+//     twin allreduce|broadcast|allgather|pingpong|barrier malloc|mpi BYTES...
+//
+// It mirrors measure.go, operation.go and pattern.go of internal/bench, and prints the part of
+// their JSON that the comparison reads. A change to the method belongs in both.
+// MPI's default error handler ends the job, so no return code needs checking.
+
+#include <mpi.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum {
+	REPETITIONS = 5,
+	BYTES_PER_REPETITION = 32 << 20,
+	MIN_ITERATIONS = 2,
+	MAX_ITERATIONS = 1000,
+
+	PERIOD = 251,
+	CONTRIBUTORS = 6,
+	LARGEST_TERM = 20,
+	LARGEST_VALUE = 120,
+
+	PAGE = 4096,
+};
+
+enum operation { ALLREDUCE, BROADCAST, ALLGATHER, PINGPONG, BARRIER, OPERATIONS };
+
+static const char *const names[OPERATIONS] = {"allreduce", "broadcast", "allgather", "pingpong", "barrier"};
+
+static int rank, ranks;
+
+static _Noreturn void die(const char *why) {
+	fprintf(stderr, "twin: %s\n", why);
+	MPI_Abort(MPI_COMM_WORLD, 1);
+	exit(1);
+}
+
+// A pattern holds two periods, so that one period can be read from any phase.
+typedef float pattern[2 * PERIOD];
+
+static int scatter(int r, int i, int largest) {
+	return 1 + (int)((uint32_t)(r * PERIOD + i + 1) * 2654435761u >> 16) % largest;
+}
+
+static float value(int r, int i) { return scatter(r, i, LARGEST_VALUE); }
+
+static float term(int r, int i) { return (r + i) % ranks < CONTRIBUTORS ? scatter(r, i, LARGEST_TERM) : 0; }
+
+static float sum(int n, int i) {
+	float total = 0;
+	for (int r = 0; r < n; r++)
+		total += term(r, i);
+	return total;
+}
+
+static void tabulate(pattern p, float (*f)(int, int), int arg) {
+	for (int i = 0; i < 2 * PERIOD; i++)
+		p[i] = f(arg, i % PERIOD);
+}
+
+static void fill(float *buf, size_t n, const pattern p, int call) {
+	for (size_t i = 0; i < n; i += PERIOD)
+		memcpy(buf + i, p + call % PERIOD, (n - i < PERIOD ? n - i : PERIOD) * sizeof *buf);
+}
+
+static long mismatches(const float *buf, size_t n, const pattern p, int call) {
+	const float *want = p + call % PERIOD;
+	long wrong = 0;
+	for (size_t i = 0; i < n; i += PERIOD) {
+		size_t tile = n - i < PERIOD ? n - i : PERIOD;
+		if (memcmp(buf + i, want, tile * sizeof *buf) == 0)
+			continue;
+		for (size_t j = 0; j < tile; j++)
+			wrong += buf[i + j] != want[j];
+	}
+	return wrong;
+}
+
+// A trial is one rank's part in one operation at one size.
+struct trial {
+	enum operation op;
+	float *dst, *src;
+	int count;
+	float *input;  // rewritten before every call; NULL if this rank sends nothing
+	pattern mine;  // what goes into input
+	int blocks;    // of count elements each, that dst receives
+	pattern *want; // one for each block
+	int calls;
+};
+
+static void plan(struct trial *t) {
+	t->input = t->src;
+	t->blocks = 1;
+	tabulate(t->mine, value, rank);
+	switch (t->op) {
+	case ALLREDUCE:
+		tabulate(t->mine, term, rank);
+		tabulate(t->want[0], sum, ranks);
+		break;
+	case BROADCAST:
+		t->input = rank == 0 ? t->dst : NULL;
+		tabulate(t->want[0], value, 0);
+		break;
+	case ALLGATHER:
+		t->blocks = ranks;
+		for (int r = 0; r < ranks; r++)
+			tabulate(t->want[r], value, r);
+		break;
+	case PINGPONG:
+		if (rank < 2) {
+			tabulate(t->want[0], value, 1 - rank);
+			break;
+		}
+		// fall through
+	default:
+		t->input = NULL;
+		t->blocks = 0;
+	}
+}
+
+static void call(const struct trial *t) {
+	switch (t->op) {
+	case ALLREDUCE:
+		MPI_Allreduce(t->src, t->dst, t->count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+		break;
+	case BROADCAST:
+		MPI_Bcast(t->dst, t->count, MPI_FLOAT, 0, MPI_COMM_WORLD);
+		break;
+	case ALLGATHER:
+		MPI_Allgather(t->src, t->count, MPI_FLOAT, t->dst, t->count, MPI_FLOAT, MPI_COMM_WORLD);
+		break;
+	case PINGPONG:
+		if (rank == 0) {
+			MPI_Send(t->src, t->count, MPI_FLOAT, 1, 0, MPI_COMM_WORLD);
+			MPI_Recv(t->dst, t->count, MPI_FLOAT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+		} else if (rank == 1) {
+			MPI_Recv(t->dst, t->count, MPI_FLOAT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+			MPI_Send(t->src, t->count, MPI_FLOAT, 0, 0, MPI_COMM_WORLD);
+		}
+		break;
+	default:
+		MPI_Barrier(MPI_COMM_WORLD);
+	}
+}
+
+static int64_t nanoseconds(void) {
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+// repeat makes n calls and returns the microseconds spent inside them.
+static double repeat(struct trial *t, int n) {
+	int64_t total = 0;
+	for (int i = 0; i < n; i++) {
+		t->calls++;
+		if (t->input)
+			fill(t->input, t->count, t->mine, t->calls);
+		MPI_Barrier(MPI_COMM_WORLD);
+		int64_t start = nanoseconds();
+		call(t);
+		total += nanoseconds() - start;
+	}
+	return total / 1e3;
+}
+
+static int ascending(const void *a, const void *b) {
+	double x = *(const double *)a, y = *(const double *)b;
+	return (x > y) - (x < y);
+}
+
+// measure prints the result for one size and returns the number of wrong elements.
+static long measure(struct trial *t, size_t bytes) {
+	size_t iterations = bytes ? BYTES_PER_REPETITION / bytes : MAX_ITERATIONS;
+	iterations = iterations < MIN_ITERATIONS ? MIN_ITERATIONS : iterations;
+	iterations = iterations > MAX_ITERATIONS ? MAX_ITERATIONS : iterations;
+	double weight = t->op != PINGPONG ? 1.0 / ranks : rank == 0 ? 0.5 : 0;
+
+	plan(t);
+	t->calls = 0;
+	memset(t->dst, 0, bytes);
+	repeat(t, iterations);
+
+	double times[REPETITIONS];
+	long wrong = 0;
+	for (int i = 0; i < REPETITIONS; i++) {
+		times[i] = weight * repeat(t, iterations) / iterations;
+		for (int b = 0; b < t->blocks; b++)
+			wrong += mismatches(t->dst + (size_t)b * t->count, t->count, t->want[b], t->calls);
+	}
+	MPI_Allreduce(MPI_IN_PLACE, times, REPETITIONS, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+	MPI_Allreduce(MPI_IN_PLACE, &wrong, 1, MPI_LONG, MPI_SUM, MPI_COMM_WORLD);
+	qsort(times, REPETITIONS, sizeof *times, ascending);
+
+	if (rank == 0)
+		printf("{\"size\":%zu,\"iterations\":%zu,\"out_of_place\":{\"time_us\":%.4f,\"wrong\":%ld}}",
+		       bytes, iterations, times[REPETITIONS / 2], wrong);
+	return wrong;
+}
+
+static float *allocate(size_t bytes, int from_mpi) {
+	void *p;
+	if (from_mpi)
+		MPI_Alloc_mem(bytes, MPI_INFO_NULL, &p);
+	else if (posix_memalign(&p, PAGE, bytes)) // Go aligns large slices to a page too.
+		die("out of memory");
+	return p;
+}
+
+int main(int argc, char **argv) {
+	MPI_Init(&argc, &argv);
+	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+	MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+	if (argc < 4)
+		die("usage: twin OPERATION malloc|mpi BYTES...");
+
+	struct trial t = {.want = calloc(ranks, sizeof(pattern))};
+	if (!t.want)
+		die("out of memory");
+	while (strcmp(argv[1], names[t.op]) != 0)
+		if (++t.op == OPERATIONS)
+			die("unknown operation");
+	int from_mpi = strcmp(argv[2], "mpi") == 0;
+	char **sizes = argv + 3;
+
+	size_t unit = (t.op == ALLGATHER ? ranks : 1) * sizeof(float), largest = unit;
+	for (char **s = sizes; *s; s++)
+		if (strtoull(*s, NULL, 10) > largest)
+			largest = strtoull(*s, NULL, 10);
+	t.dst = allocate(largest, from_mpi);
+	t.src = allocate(largest, from_mpi);
+
+	long wrong = 0;
+	for (char **s = sizes; *s; s++) {
+		size_t count = strtoull(*s, NULL, 10) / unit;
+		t.count = t.op == BARRIER ? 0 : count ? count : 1;
+		if (rank == 0)
+			fputs(s == sizes ? "{\"results\":[" : ",", stdout);
+		wrong += measure(&t, t.count * unit);
+	}
+	if (rank == 0) {
+		puts("]}");
+		fflush(stdout);
+	}
+	if (wrong)
+		die("wrong results");
+
+	if (from_mpi) {
+		MPI_Free_mem(t.dst);
+		MPI_Free_mem(t.src);
+	}
+	MPI_Finalize();
+	return 0;
+}
