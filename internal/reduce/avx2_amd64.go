@@ -6,6 +6,18 @@ import "github.com/tutti-go/tutti/internal/elem"
 
 var avx2 = set{
 	name: "avx2",
+	quads: map[signature]quadLoop{
+		{Sum, elem.Uint8, elem.Uint8}:       sumFourUint8AVX2,
+		{Sum, elem.Uint16, elem.Uint16}:     sumFourUint16AVX2,
+		{Sum, elem.Uint32, elem.Uint32}:     sumFourUint32AVX2,
+		{Sum, elem.Uint64, elem.Uint64}:     sumFourUint64AVX2,
+		{Sum, elem.Float32, elem.Float32}:   sumFourFloat32AVX2,
+		{Sum, elem.Float64, elem.Float64}:   sumFourFloat64AVX2,
+		{Sum, elem.Float16, elem.Float16}:   sumFourFloat16AVX2,
+		{Sum, elem.Float16, elem.Float32}:   sumFourFloat16ToFloat32AVX2,
+		{Sum, elem.BFloat16, elem.BFloat16}: sumFourBFloat16AVX2,
+		{Sum, elem.BFloat16, elem.Float32}:  sumFourBFloat16ToFloat32AVX2,
+	},
 	folds: map[signature]foldLoop{
 		{And, elem.Uint8, elem.Uint8}:        andBytesAVX2,
 		{And, elem.Uint16, elem.Uint16}:      andBytesAVX2,
@@ -106,6 +118,9 @@ func xorBytesAVX2(dst, dup, a, b *byte, n int, stream bool)
 func sumUint8AVX2(dst, dup, a, b *byte, n int, stream bool)
 
 //go:noescape
+func sumFourUint8AVX2(dst, dup, a, b, c, d *byte, n int, stream bool)
+
+//go:noescape
 func prodUint8AVX2(dst, dup, a, b *byte, n int, stream bool)
 
 //go:noescape
@@ -116,6 +131,9 @@ func maxUint8AVX2(dst, dup, a, b *byte, n int, stream bool)
 
 //go:noescape
 func sumUint16AVX2(dst, dup, a, b *byte, n int, stream bool)
+
+//go:noescape
+func sumFourUint16AVX2(dst, dup, a, b, c, d *byte, n int, stream bool)
 
 //go:noescape
 func prodUint16AVX2(dst, dup, a, b *byte, n int, stream bool)
@@ -130,6 +148,9 @@ func maxUint16AVX2(dst, dup, a, b *byte, n int, stream bool)
 func sumUint32AVX2(dst, dup, a, b *byte, n int, stream bool)
 
 //go:noescape
+func sumFourUint32AVX2(dst, dup, a, b, c, d *byte, n int, stream bool)
+
+//go:noescape
 func prodUint32AVX2(dst, dup, a, b *byte, n int, stream bool)
 
 //go:noescape
@@ -140,6 +161,9 @@ func maxUint32AVX2(dst, dup, a, b *byte, n int, stream bool)
 
 //go:noescape
 func sumUint64AVX2(dst, dup, a, b *byte, n int, stream bool)
+
+//go:noescape
+func sumFourUint64AVX2(dst, dup, a, b, c, d *byte, n int, stream bool)
 
 //go:noescape
 func prodUint64AVX2(dst, dup, a, b *byte, n int, stream bool)
@@ -178,6 +202,9 @@ func maxInt64AVX2(dst, dup, a, b *byte, n int, stream bool)
 func sumFloat32AVX2(dst, dup, a, b *byte, n int, stream bool)
 
 //go:noescape
+func sumFourFloat32AVX2(dst, dup, a, b, c, d *byte, n int, stream bool)
+
+//go:noescape
 func prodFloat32AVX2(dst, dup, a, b *byte, n int, stream bool)
 
 //go:noescape
@@ -191,6 +218,9 @@ func divideFloat32AVX2(dst, dup, src *byte, ranks, n int, stream bool)
 
 //go:noescape
 func sumFloat64AVX2(dst, dup, a, b *byte, n int, stream bool)
+
+//go:noescape
+func sumFourFloat64AVX2(dst, dup, a, b, c, d *byte, n int, stream bool)
 
 //go:noescape
 func prodFloat64AVX2(dst, dup, a, b *byte, n int, stream bool)
@@ -208,6 +238,9 @@ func divideFloat64AVX2(dst, dup, src *byte, ranks, n int, stream bool)
 func sumFloat16AVX2(dst, dup, a, b *byte, n int, stream bool)
 
 //go:noescape
+func sumFourFloat16AVX2(dst, dup, a, b, c, d *byte, n int, stream bool)
+
+//go:noescape
 func prodFloat16AVX2(dst, dup, a, b *byte, n int, stream bool)
 
 //go:noescape
@@ -221,6 +254,9 @@ func convertFloat16ToFloat32AVX2(dst, dup, src *byte, ranks, n int, stream bool)
 
 //go:noescape
 func sumFloat16ToFloat32AVX2(dst, dup, a, b *byte, n int, stream bool)
+
+//go:noescape
+func sumFourFloat16ToFloat32AVX2(dst, dup, a, b, c, d *byte, n int, stream bool)
 
 //go:noescape
 func prodFloat16ToFloat32AVX2(dst, dup, a, b *byte, n int, stream bool)
@@ -253,6 +289,9 @@ func divideFloat32ToFloat16AVX2(dst, dup, src *byte, ranks, n int, stream bool)
 func sumBFloat16AVX2(dst, dup, a, b *byte, n int, stream bool)
 
 //go:noescape
+func sumFourBFloat16AVX2(dst, dup, a, b, c, d *byte, n int, stream bool)
+
+//go:noescape
 func prodBFloat16AVX2(dst, dup, a, b *byte, n int, stream bool)
 
 //go:noescape
@@ -266,6 +305,9 @@ func convertBFloat16ToFloat32AVX2(dst, dup, src *byte, ranks, n int, stream bool
 
 //go:noescape
 func sumBFloat16ToFloat32AVX2(dst, dup, a, b *byte, n int, stream bool)
+
+//go:noescape
+func sumFourBFloat16ToFloat32AVX2(dst, dup, a, b, c, d *byte, n int, stream bool)
 
 //go:noescape
 func prodBFloat16ToFloat32AVX2(dst, dup, a, b *byte, n int, stream bool)

@@ -546,6 +546,144 @@ elementEnd:
 	VZEROUPPER
 	RET
 
+// func sumFourUint8AVX2(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// Requires: AVX, AVX2
+TEXT ·sumFourUint8AVX2(SB), NOSPLIT, $0-57
+	MOVQ dst+0(FP), AX
+	MOVQ dup+8(FP), CX
+	MOVQ a+16(FP), DX
+	MOVQ b+24(FP), BX
+	MOVQ c+32(FP), SI
+	MOVQ d+40(FP), DI
+	MOVQ n+48(FP), R8
+	XORL R9, R9
+	CMPQ R8, $0x00000080
+	JB   blockEnd
+
+block:
+	VMOVUPS (DX)(R9*1), Y0
+	VPADDB  (BX)(R9*1), Y0, Y0
+	VMOVUPS (SI)(R9*1), Y1
+	VPADDB  (DI)(R9*1), Y1, Y1
+	VPADDB  Y1, Y0, Y0
+	VMOVUPS 32(DX)(R9*1), Y1
+	VPADDB  32(BX)(R9*1), Y1, Y1
+	VMOVUPS 32(SI)(R9*1), Y2
+	VPADDB  32(DI)(R9*1), Y2, Y2
+	VPADDB  Y2, Y1, Y1
+	VMOVUPS 64(DX)(R9*1), Y2
+	VPADDB  64(BX)(R9*1), Y2, Y2
+	VMOVUPS 64(SI)(R9*1), Y3
+	VPADDB  64(DI)(R9*1), Y3, Y3
+	VPADDB  Y3, Y2, Y2
+	VMOVUPS 96(DX)(R9*1), Y3
+	VPADDB  96(BX)(R9*1), Y3, Y3
+	VMOVUPS 96(SI)(R9*1), Y4
+	VPADDB  96(DI)(R9*1), Y4, Y4
+	VPADDB  Y4, Y3, Y3
+	TESTQ   CX, CX
+	JZ      blockDst
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+	VMOVUPS Y2, 64(CX)(R9*1)
+	VMOVUPS Y3, 96(CX)(R9*1)
+
+blockDst:
+	CMPB     stream+56(FP), $0x00
+	JE       blockCached
+	VMOVNTPS Y0, (AX)(R9*1)
+	VMOVNTPS Y1, 32(AX)(R9*1)
+	VMOVNTPS Y2, 64(AX)(R9*1)
+	VMOVNTPS Y3, 96(AX)(R9*1)
+	JMP      blockNext
+
+blockCached:
+	VMOVUPS Y0, (AX)(R9*1)
+	VMOVUPS Y1, 32(AX)(R9*1)
+	VMOVUPS Y2, 64(AX)(R9*1)
+	VMOVUPS Y3, 96(AX)(R9*1)
+
+blockNext:
+	ADDQ $0x00000080, R9
+	SUBQ $0x00000080, R8
+	CMPQ R8, $0x00000080
+	JAE  block
+
+blockEnd:
+	CMPQ R8, $0x00000020
+	JB   vectorEnd
+
+vector:
+	VMOVUPS (DX)(R9*1), Y0
+	VPADDB  (BX)(R9*1), Y0, Y0
+	VMOVUPS (SI)(R9*1), Y1
+	VPADDB  (DI)(R9*1), Y1, Y1
+	VPADDB  Y1, Y0, Y0
+	TESTQ   CX, CX
+	JZ      vectorDst
+	VMOVUPS Y0, (CX)(R9*1)
+
+vectorDst:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    $0x00000020, R9
+	SUBQ    $0x00000020, R8
+	CMPQ    R8, $0x00000020
+	JAE     vector
+
+vectorEnd:
+	CMPQ R8, $0x00000008
+	JB   wordEnd
+
+word:
+	VMOVQ  (DX)(R9*1), X0
+	VMOVQ  (BX)(R9*1), X1
+	VPADDB X1, X0, X0
+	VMOVQ  (SI)(R9*1), X1
+	VMOVQ  (DI)(R9*1), X2
+	VPADDB X2, X1, X1
+	VPADDB X1, X0, X0
+	TESTQ  CX, CX
+	JZ     wordDst
+	VMOVQ  X0, (CX)(R9*1)
+
+wordDst:
+	VMOVQ X0, (AX)(R9*1)
+	ADDQ  $0x00000008, R9
+	SUBQ  $0x00000008, R8
+	CMPQ  R8, $0x00000008
+	JAE   word
+
+wordEnd:
+	CMPQ R8, $0x00000001
+	JB   elementEnd
+
+element:
+	MOVBLZX (DX)(R9*1), R10
+	VMOVD   R10, X0
+	MOVBLZX (BX)(R9*1), R10
+	VMOVD   R10, X1
+	VPADDB  X1, X0, X0
+	MOVBLZX (SI)(R9*1), R10
+	VMOVD   R10, X1
+	MOVBLZX (DI)(R9*1), R10
+	VMOVD   R10, X2
+	VPADDB  X2, X1, X1
+	VPADDB  X1, X0, X0
+	TESTQ   CX, CX
+	JZ      elementDst
+	VPEXTRB $0x00, X0, (CX)(R9*1)
+
+elementDst:
+	VPEXTRB $0x00, X0, (AX)(R9*1)
+	ADDQ    $0x00000001, R9
+	SUBQ    $0x00000001, R8
+	CMPQ    R8, $0x00000001
+	JAE     element
+
+elementEnd:
+	VZEROUPPER
+	RET
+
 // func prodUint8AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
 // Requires: AVX, AVX2
 TEXT ·prodUint8AVX2(SB), NOSPLIT, $0-41
@@ -1037,6 +1175,144 @@ elementEnd:
 	VZEROUPPER
 	RET
 
+// func sumFourUint16AVX2(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// Requires: AVX, AVX2
+TEXT ·sumFourUint16AVX2(SB), NOSPLIT, $0-57
+	MOVQ dst+0(FP), AX
+	MOVQ dup+8(FP), CX
+	MOVQ a+16(FP), DX
+	MOVQ b+24(FP), BX
+	MOVQ c+32(FP), SI
+	MOVQ d+40(FP), DI
+	MOVQ n+48(FP), R8
+	XORL R9, R9
+	CMPQ R8, $0x00000080
+	JB   blockEnd
+
+block:
+	VMOVUPS (DX)(R9*1), Y0
+	VPADDW  (BX)(R9*1), Y0, Y0
+	VMOVUPS (SI)(R9*1), Y1
+	VPADDW  (DI)(R9*1), Y1, Y1
+	VPADDW  Y1, Y0, Y0
+	VMOVUPS 32(DX)(R9*1), Y1
+	VPADDW  32(BX)(R9*1), Y1, Y1
+	VMOVUPS 32(SI)(R9*1), Y2
+	VPADDW  32(DI)(R9*1), Y2, Y2
+	VPADDW  Y2, Y1, Y1
+	VMOVUPS 64(DX)(R9*1), Y2
+	VPADDW  64(BX)(R9*1), Y2, Y2
+	VMOVUPS 64(SI)(R9*1), Y3
+	VPADDW  64(DI)(R9*1), Y3, Y3
+	VPADDW  Y3, Y2, Y2
+	VMOVUPS 96(DX)(R9*1), Y3
+	VPADDW  96(BX)(R9*1), Y3, Y3
+	VMOVUPS 96(SI)(R9*1), Y4
+	VPADDW  96(DI)(R9*1), Y4, Y4
+	VPADDW  Y4, Y3, Y3
+	TESTQ   CX, CX
+	JZ      blockDst
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+	VMOVUPS Y2, 64(CX)(R9*1)
+	VMOVUPS Y3, 96(CX)(R9*1)
+
+blockDst:
+	CMPB     stream+56(FP), $0x00
+	JE       blockCached
+	VMOVNTPS Y0, (AX)(R9*1)
+	VMOVNTPS Y1, 32(AX)(R9*1)
+	VMOVNTPS Y2, 64(AX)(R9*1)
+	VMOVNTPS Y3, 96(AX)(R9*1)
+	JMP      blockNext
+
+blockCached:
+	VMOVUPS Y0, (AX)(R9*1)
+	VMOVUPS Y1, 32(AX)(R9*1)
+	VMOVUPS Y2, 64(AX)(R9*1)
+	VMOVUPS Y3, 96(AX)(R9*1)
+
+blockNext:
+	ADDQ $0x00000080, R9
+	SUBQ $0x00000080, R8
+	CMPQ R8, $0x00000080
+	JAE  block
+
+blockEnd:
+	CMPQ R8, $0x00000020
+	JB   vectorEnd
+
+vector:
+	VMOVUPS (DX)(R9*1), Y0
+	VPADDW  (BX)(R9*1), Y0, Y0
+	VMOVUPS (SI)(R9*1), Y1
+	VPADDW  (DI)(R9*1), Y1, Y1
+	VPADDW  Y1, Y0, Y0
+	TESTQ   CX, CX
+	JZ      vectorDst
+	VMOVUPS Y0, (CX)(R9*1)
+
+vectorDst:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    $0x00000020, R9
+	SUBQ    $0x00000020, R8
+	CMPQ    R8, $0x00000020
+	JAE     vector
+
+vectorEnd:
+	CMPQ R8, $0x00000008
+	JB   wordEnd
+
+word:
+	VMOVQ  (DX)(R9*1), X0
+	VMOVQ  (BX)(R9*1), X1
+	VPADDW X1, X0, X0
+	VMOVQ  (SI)(R9*1), X1
+	VMOVQ  (DI)(R9*1), X2
+	VPADDW X2, X1, X1
+	VPADDW X1, X0, X0
+	TESTQ  CX, CX
+	JZ     wordDst
+	VMOVQ  X0, (CX)(R9*1)
+
+wordDst:
+	VMOVQ X0, (AX)(R9*1)
+	ADDQ  $0x00000008, R9
+	SUBQ  $0x00000008, R8
+	CMPQ  R8, $0x00000008
+	JAE   word
+
+wordEnd:
+	CMPQ R8, $0x00000002
+	JB   elementEnd
+
+element:
+	MOVWLZX (DX)(R9*1), R10
+	VMOVD   R10, X0
+	MOVWLZX (BX)(R9*1), R10
+	VMOVD   R10, X1
+	VPADDW  X1, X0, X0
+	MOVWLZX (SI)(R9*1), R10
+	VMOVD   R10, X1
+	MOVWLZX (DI)(R9*1), R10
+	VMOVD   R10, X2
+	VPADDW  X2, X1, X1
+	VPADDW  X1, X0, X0
+	TESTQ   CX, CX
+	JZ      elementDst
+	VPEXTRW $0x00, X0, (CX)(R9*1)
+
+elementDst:
+	VPEXTRW $0x00, X0, (AX)(R9*1)
+	ADDQ    $0x00000002, R9
+	SUBQ    $0x00000002, R8
+	CMPQ    R8, $0x00000002
+	JAE     element
+
+elementEnd:
+	VZEROUPPER
+	RET
+
 // func prodUint16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
 // Requires: AVX, AVX2
 TEXT ·prodUint16AVX2(SB), NOSPLIT, $0-41
@@ -1479,6 +1755,140 @@ elementEnd:
 	VZEROUPPER
 	RET
 
+// func sumFourUint32AVX2(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// Requires: AVX, AVX2
+TEXT ·sumFourUint32AVX2(SB), NOSPLIT, $0-57
+	MOVQ dst+0(FP), AX
+	MOVQ dup+8(FP), CX
+	MOVQ a+16(FP), DX
+	MOVQ b+24(FP), BX
+	MOVQ c+32(FP), SI
+	MOVQ d+40(FP), DI
+	MOVQ n+48(FP), R8
+	XORL R9, R9
+	CMPQ R8, $0x00000080
+	JB   blockEnd
+
+block:
+	VMOVUPS (DX)(R9*1), Y0
+	VPADDD  (BX)(R9*1), Y0, Y0
+	VMOVUPS (SI)(R9*1), Y1
+	VPADDD  (DI)(R9*1), Y1, Y1
+	VPADDD  Y1, Y0, Y0
+	VMOVUPS 32(DX)(R9*1), Y1
+	VPADDD  32(BX)(R9*1), Y1, Y1
+	VMOVUPS 32(SI)(R9*1), Y2
+	VPADDD  32(DI)(R9*1), Y2, Y2
+	VPADDD  Y2, Y1, Y1
+	VMOVUPS 64(DX)(R9*1), Y2
+	VPADDD  64(BX)(R9*1), Y2, Y2
+	VMOVUPS 64(SI)(R9*1), Y3
+	VPADDD  64(DI)(R9*1), Y3, Y3
+	VPADDD  Y3, Y2, Y2
+	VMOVUPS 96(DX)(R9*1), Y3
+	VPADDD  96(BX)(R9*1), Y3, Y3
+	VMOVUPS 96(SI)(R9*1), Y4
+	VPADDD  96(DI)(R9*1), Y4, Y4
+	VPADDD  Y4, Y3, Y3
+	TESTQ   CX, CX
+	JZ      blockDst
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+	VMOVUPS Y2, 64(CX)(R9*1)
+	VMOVUPS Y3, 96(CX)(R9*1)
+
+blockDst:
+	CMPB     stream+56(FP), $0x00
+	JE       blockCached
+	VMOVNTPS Y0, (AX)(R9*1)
+	VMOVNTPS Y1, 32(AX)(R9*1)
+	VMOVNTPS Y2, 64(AX)(R9*1)
+	VMOVNTPS Y3, 96(AX)(R9*1)
+	JMP      blockNext
+
+blockCached:
+	VMOVUPS Y0, (AX)(R9*1)
+	VMOVUPS Y1, 32(AX)(R9*1)
+	VMOVUPS Y2, 64(AX)(R9*1)
+	VMOVUPS Y3, 96(AX)(R9*1)
+
+blockNext:
+	ADDQ $0x00000080, R9
+	SUBQ $0x00000080, R8
+	CMPQ R8, $0x00000080
+	JAE  block
+
+blockEnd:
+	CMPQ R8, $0x00000020
+	JB   vectorEnd
+
+vector:
+	VMOVUPS (DX)(R9*1), Y0
+	VPADDD  (BX)(R9*1), Y0, Y0
+	VMOVUPS (SI)(R9*1), Y1
+	VPADDD  (DI)(R9*1), Y1, Y1
+	VPADDD  Y1, Y0, Y0
+	TESTQ   CX, CX
+	JZ      vectorDst
+	VMOVUPS Y0, (CX)(R9*1)
+
+vectorDst:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    $0x00000020, R9
+	SUBQ    $0x00000020, R8
+	CMPQ    R8, $0x00000020
+	JAE     vector
+
+vectorEnd:
+	CMPQ R8, $0x00000008
+	JB   wordEnd
+
+word:
+	VMOVQ  (DX)(R9*1), X0
+	VMOVQ  (BX)(R9*1), X1
+	VPADDD X1, X0, X0
+	VMOVQ  (SI)(R9*1), X1
+	VMOVQ  (DI)(R9*1), X2
+	VPADDD X2, X1, X1
+	VPADDD X1, X0, X0
+	TESTQ  CX, CX
+	JZ     wordDst
+	VMOVQ  X0, (CX)(R9*1)
+
+wordDst:
+	VMOVQ X0, (AX)(R9*1)
+	ADDQ  $0x00000008, R9
+	SUBQ  $0x00000008, R8
+	CMPQ  R8, $0x00000008
+	JAE   word
+
+wordEnd:
+	CMPQ R8, $0x00000004
+	JB   elementEnd
+
+element:
+	VMOVD  (DX)(R9*1), X0
+	VMOVD  (BX)(R9*1), X1
+	VPADDD X1, X0, X0
+	VMOVD  (SI)(R9*1), X1
+	VMOVD  (DI)(R9*1), X2
+	VPADDD X2, X1, X1
+	VPADDD X1, X0, X0
+	TESTQ  CX, CX
+	JZ     elementDst
+	VMOVD  X0, (CX)(R9*1)
+
+elementDst:
+	VMOVD X0, (AX)(R9*1)
+	ADDQ  $0x00000004, R9
+	SUBQ  $0x00000004, R8
+	CMPQ  R8, $0x00000004
+	JAE   element
+
+elementEnd:
+	VZEROUPPER
+	RET
+
 // func prodUint32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
 // Requires: AVX, AVX2
 TEXT ·prodUint32AVX2(SB), NOSPLIT, $0-41
@@ -1890,6 +2300,117 @@ wordDst:
 	ADDQ  $0x00000008, DI
 	SUBQ  $0x00000008, SI
 	CMPQ  SI, $0x00000008
+	JAE   word
+
+wordEnd:
+	VZEROUPPER
+	RET
+
+// func sumFourUint64AVX2(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// Requires: AVX, AVX2
+TEXT ·sumFourUint64AVX2(SB), NOSPLIT, $0-57
+	MOVQ dst+0(FP), AX
+	MOVQ dup+8(FP), CX
+	MOVQ a+16(FP), DX
+	MOVQ b+24(FP), BX
+	MOVQ c+32(FP), SI
+	MOVQ d+40(FP), DI
+	MOVQ n+48(FP), R8
+	XORL R9, R9
+	CMPQ R8, $0x00000080
+	JB   blockEnd
+
+block:
+	VMOVUPS (DX)(R9*1), Y0
+	VPADDQ  (BX)(R9*1), Y0, Y0
+	VMOVUPS (SI)(R9*1), Y1
+	VPADDQ  (DI)(R9*1), Y1, Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVUPS 32(DX)(R9*1), Y1
+	VPADDQ  32(BX)(R9*1), Y1, Y1
+	VMOVUPS 32(SI)(R9*1), Y2
+	VPADDQ  32(DI)(R9*1), Y2, Y2
+	VPADDQ  Y2, Y1, Y1
+	VMOVUPS 64(DX)(R9*1), Y2
+	VPADDQ  64(BX)(R9*1), Y2, Y2
+	VMOVUPS 64(SI)(R9*1), Y3
+	VPADDQ  64(DI)(R9*1), Y3, Y3
+	VPADDQ  Y3, Y2, Y2
+	VMOVUPS 96(DX)(R9*1), Y3
+	VPADDQ  96(BX)(R9*1), Y3, Y3
+	VMOVUPS 96(SI)(R9*1), Y4
+	VPADDQ  96(DI)(R9*1), Y4, Y4
+	VPADDQ  Y4, Y3, Y3
+	TESTQ   CX, CX
+	JZ      blockDst
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+	VMOVUPS Y2, 64(CX)(R9*1)
+	VMOVUPS Y3, 96(CX)(R9*1)
+
+blockDst:
+	CMPB     stream+56(FP), $0x00
+	JE       blockCached
+	VMOVNTPS Y0, (AX)(R9*1)
+	VMOVNTPS Y1, 32(AX)(R9*1)
+	VMOVNTPS Y2, 64(AX)(R9*1)
+	VMOVNTPS Y3, 96(AX)(R9*1)
+	JMP      blockNext
+
+blockCached:
+	VMOVUPS Y0, (AX)(R9*1)
+	VMOVUPS Y1, 32(AX)(R9*1)
+	VMOVUPS Y2, 64(AX)(R9*1)
+	VMOVUPS Y3, 96(AX)(R9*1)
+
+blockNext:
+	ADDQ $0x00000080, R9
+	SUBQ $0x00000080, R8
+	CMPQ R8, $0x00000080
+	JAE  block
+
+blockEnd:
+	CMPQ R8, $0x00000020
+	JB   vectorEnd
+
+vector:
+	VMOVUPS (DX)(R9*1), Y0
+	VPADDQ  (BX)(R9*1), Y0, Y0
+	VMOVUPS (SI)(R9*1), Y1
+	VPADDQ  (DI)(R9*1), Y1, Y1
+	VPADDQ  Y1, Y0, Y0
+	TESTQ   CX, CX
+	JZ      vectorDst
+	VMOVUPS Y0, (CX)(R9*1)
+
+vectorDst:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    $0x00000020, R9
+	SUBQ    $0x00000020, R8
+	CMPQ    R8, $0x00000020
+	JAE     vector
+
+vectorEnd:
+	CMPQ R8, $0x00000008
+	JB   wordEnd
+
+word:
+	VMOVQ  (DX)(R9*1), X0
+	VMOVQ  (BX)(R9*1), X1
+	VPADDQ X1, X0, X0
+	VMOVQ  (SI)(R9*1), X1
+	VMOVQ  (DI)(R9*1), X2
+	VPADDQ X2, X1, X1
+	VPADDQ X1, X0, X0
+	TESTQ  CX, CX
+	JZ     wordDst
+	VMOVQ  X0, (CX)(R9*1)
+
+wordDst:
+	VMOVQ X0, (AX)(R9*1)
+	ADDQ  $0x00000008, R9
+	SUBQ  $0x00000008, R8
+	CMPQ  R8, $0x00000008
 	JAE   word
 
 wordEnd:
@@ -3241,6 +3762,140 @@ elementEnd:
 	VZEROUPPER
 	RET
 
+// func sumFourFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// Requires: AVX
+TEXT ·sumFourFloat32AVX2(SB), NOSPLIT, $0-57
+	MOVQ dst+0(FP), AX
+	MOVQ dup+8(FP), CX
+	MOVQ a+16(FP), DX
+	MOVQ b+24(FP), BX
+	MOVQ c+32(FP), SI
+	MOVQ d+40(FP), DI
+	MOVQ n+48(FP), R8
+	XORL R9, R9
+	CMPQ R8, $0x00000080
+	JB   blockEnd
+
+block:
+	VMOVUPS (DX)(R9*1), Y0
+	VADDPS  (BX)(R9*1), Y0, Y0
+	VMOVUPS (SI)(R9*1), Y1
+	VADDPS  (DI)(R9*1), Y1, Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS 32(DX)(R9*1), Y1
+	VADDPS  32(BX)(R9*1), Y1, Y1
+	VMOVUPS 32(SI)(R9*1), Y2
+	VADDPS  32(DI)(R9*1), Y2, Y2
+	VADDPS  Y2, Y1, Y1
+	VMOVUPS 64(DX)(R9*1), Y2
+	VADDPS  64(BX)(R9*1), Y2, Y2
+	VMOVUPS 64(SI)(R9*1), Y3
+	VADDPS  64(DI)(R9*1), Y3, Y3
+	VADDPS  Y3, Y2, Y2
+	VMOVUPS 96(DX)(R9*1), Y3
+	VADDPS  96(BX)(R9*1), Y3, Y3
+	VMOVUPS 96(SI)(R9*1), Y4
+	VADDPS  96(DI)(R9*1), Y4, Y4
+	VADDPS  Y4, Y3, Y3
+	TESTQ   CX, CX
+	JZ      blockDst
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+	VMOVUPS Y2, 64(CX)(R9*1)
+	VMOVUPS Y3, 96(CX)(R9*1)
+
+blockDst:
+	CMPB     stream+56(FP), $0x00
+	JE       blockCached
+	VMOVNTPS Y0, (AX)(R9*1)
+	VMOVNTPS Y1, 32(AX)(R9*1)
+	VMOVNTPS Y2, 64(AX)(R9*1)
+	VMOVNTPS Y3, 96(AX)(R9*1)
+	JMP      blockNext
+
+blockCached:
+	VMOVUPS Y0, (AX)(R9*1)
+	VMOVUPS Y1, 32(AX)(R9*1)
+	VMOVUPS Y2, 64(AX)(R9*1)
+	VMOVUPS Y3, 96(AX)(R9*1)
+
+blockNext:
+	ADDQ $0x00000080, R9
+	SUBQ $0x00000080, R8
+	CMPQ R8, $0x00000080
+	JAE  block
+
+blockEnd:
+	CMPQ R8, $0x00000020
+	JB   vectorEnd
+
+vector:
+	VMOVUPS (DX)(R9*1), Y0
+	VADDPS  (BX)(R9*1), Y0, Y0
+	VMOVUPS (SI)(R9*1), Y1
+	VADDPS  (DI)(R9*1), Y1, Y1
+	VADDPS  Y1, Y0, Y0
+	TESTQ   CX, CX
+	JZ      vectorDst
+	VMOVUPS Y0, (CX)(R9*1)
+
+vectorDst:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    $0x00000020, R9
+	SUBQ    $0x00000020, R8
+	CMPQ    R8, $0x00000020
+	JAE     vector
+
+vectorEnd:
+	CMPQ R8, $0x00000008
+	JB   wordEnd
+
+word:
+	VMOVQ  (DX)(R9*1), X0
+	VMOVQ  (BX)(R9*1), X1
+	VADDPS X1, X0, X0
+	VMOVQ  (SI)(R9*1), X1
+	VMOVQ  (DI)(R9*1), X2
+	VADDPS X2, X1, X1
+	VADDPS X1, X0, X0
+	TESTQ  CX, CX
+	JZ     wordDst
+	VMOVQ  X0, (CX)(R9*1)
+
+wordDst:
+	VMOVQ X0, (AX)(R9*1)
+	ADDQ  $0x00000008, R9
+	SUBQ  $0x00000008, R8
+	CMPQ  R8, $0x00000008
+	JAE   word
+
+wordEnd:
+	CMPQ R8, $0x00000004
+	JB   elementEnd
+
+element:
+	VMOVD  (DX)(R9*1), X0
+	VMOVD  (BX)(R9*1), X1
+	VADDPS X1, X0, X0
+	VMOVD  (SI)(R9*1), X1
+	VMOVD  (DI)(R9*1), X2
+	VADDPS X2, X1, X1
+	VADDPS X1, X0, X0
+	TESTQ  CX, CX
+	JZ     elementDst
+	VMOVD  X0, (CX)(R9*1)
+
+elementDst:
+	VMOVD X0, (AX)(R9*1)
+	ADDQ  $0x00000004, R9
+	SUBQ  $0x00000004, R8
+	CMPQ  R8, $0x00000004
+	JAE   element
+
+elementEnd:
+	VZEROUPPER
+	RET
+
 // func prodFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
 // Requires: AVX
 TEXT ·prodFloat32AVX2(SB), NOSPLIT, $0-41
@@ -3823,6 +4478,117 @@ wordEnd:
 	VZEROUPPER
 	RET
 
+// func sumFourFloat64AVX2(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// Requires: AVX
+TEXT ·sumFourFloat64AVX2(SB), NOSPLIT, $0-57
+	MOVQ dst+0(FP), AX
+	MOVQ dup+8(FP), CX
+	MOVQ a+16(FP), DX
+	MOVQ b+24(FP), BX
+	MOVQ c+32(FP), SI
+	MOVQ d+40(FP), DI
+	MOVQ n+48(FP), R8
+	XORL R9, R9
+	CMPQ R8, $0x00000080
+	JB   blockEnd
+
+block:
+	VMOVUPS (DX)(R9*1), Y0
+	VADDPD  (BX)(R9*1), Y0, Y0
+	VMOVUPS (SI)(R9*1), Y1
+	VADDPD  (DI)(R9*1), Y1, Y1
+	VADDPD  Y1, Y0, Y0
+	VMOVUPS 32(DX)(R9*1), Y1
+	VADDPD  32(BX)(R9*1), Y1, Y1
+	VMOVUPS 32(SI)(R9*1), Y2
+	VADDPD  32(DI)(R9*1), Y2, Y2
+	VADDPD  Y2, Y1, Y1
+	VMOVUPS 64(DX)(R9*1), Y2
+	VADDPD  64(BX)(R9*1), Y2, Y2
+	VMOVUPS 64(SI)(R9*1), Y3
+	VADDPD  64(DI)(R9*1), Y3, Y3
+	VADDPD  Y3, Y2, Y2
+	VMOVUPS 96(DX)(R9*1), Y3
+	VADDPD  96(BX)(R9*1), Y3, Y3
+	VMOVUPS 96(SI)(R9*1), Y4
+	VADDPD  96(DI)(R9*1), Y4, Y4
+	VADDPD  Y4, Y3, Y3
+	TESTQ   CX, CX
+	JZ      blockDst
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+	VMOVUPS Y2, 64(CX)(R9*1)
+	VMOVUPS Y3, 96(CX)(R9*1)
+
+blockDst:
+	CMPB     stream+56(FP), $0x00
+	JE       blockCached
+	VMOVNTPS Y0, (AX)(R9*1)
+	VMOVNTPS Y1, 32(AX)(R9*1)
+	VMOVNTPS Y2, 64(AX)(R9*1)
+	VMOVNTPS Y3, 96(AX)(R9*1)
+	JMP      blockNext
+
+blockCached:
+	VMOVUPS Y0, (AX)(R9*1)
+	VMOVUPS Y1, 32(AX)(R9*1)
+	VMOVUPS Y2, 64(AX)(R9*1)
+	VMOVUPS Y3, 96(AX)(R9*1)
+
+blockNext:
+	ADDQ $0x00000080, R9
+	SUBQ $0x00000080, R8
+	CMPQ R8, $0x00000080
+	JAE  block
+
+blockEnd:
+	CMPQ R8, $0x00000020
+	JB   vectorEnd
+
+vector:
+	VMOVUPS (DX)(R9*1), Y0
+	VADDPD  (BX)(R9*1), Y0, Y0
+	VMOVUPS (SI)(R9*1), Y1
+	VADDPD  (DI)(R9*1), Y1, Y1
+	VADDPD  Y1, Y0, Y0
+	TESTQ   CX, CX
+	JZ      vectorDst
+	VMOVUPS Y0, (CX)(R9*1)
+
+vectorDst:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    $0x00000020, R9
+	SUBQ    $0x00000020, R8
+	CMPQ    R8, $0x00000020
+	JAE     vector
+
+vectorEnd:
+	CMPQ R8, $0x00000008
+	JB   wordEnd
+
+word:
+	VMOVQ  (DX)(R9*1), X0
+	VMOVQ  (BX)(R9*1), X1
+	VADDPD X1, X0, X0
+	VMOVQ  (SI)(R9*1), X1
+	VMOVQ  (DI)(R9*1), X2
+	VADDPD X2, X1, X1
+	VADDPD X1, X0, X0
+	TESTQ  CX, CX
+	JZ     wordDst
+	VMOVQ  X0, (CX)(R9*1)
+
+wordDst:
+	VMOVQ X0, (AX)(R9*1)
+	ADDQ  $0x00000008, R9
+	SUBQ  $0x00000008, R8
+	CMPQ  R8, $0x00000008
+	JAE   word
+
+wordEnd:
+	VZEROUPPER
+	RET
+
 // func prodFloat64AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
 // Requires: AVX
 TEXT ·prodFloat64AVX2(SB), NOSPLIT, $0-41
@@ -4354,6 +5120,169 @@ elementDst:
 	ADDQ    $0x00000002, DI
 	SUBQ    $0x00000002, SI
 	CMPQ    SI, $0x00000002
+	JAE     element
+
+elementEnd:
+	VZEROUPPER
+	RET
+
+// func sumFourFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// Requires: AVX, F16C
+TEXT ·sumFourFloat16AVX2(SB), NOSPLIT, $0-57
+	MOVQ dst+0(FP), AX
+	MOVQ dup+8(FP), CX
+	MOVQ a+16(FP), DX
+	MOVQ b+24(FP), BX
+	MOVQ c+32(FP), SI
+	MOVQ d+40(FP), DI
+	MOVQ n+48(FP), R8
+	XORL R9, R9
+	CMPQ R8, $0x00000040
+	JB   blockEnd
+
+block:
+	VCVTPH2PS (DX)(R9*1), Y0
+	VCVTPH2PS (BX)(R9*1), Y1
+	VADDPS    Y1, Y0, Y0
+	VCVTPH2PS (SI)(R9*1), Y1
+	VCVTPH2PS (DI)(R9*1), Y2
+	VADDPS    Y2, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VCVTPS2PH $0x00, Y0, X0
+	VCVTPH2PS 16(DX)(R9*1), Y1
+	VCVTPH2PS 16(BX)(R9*1), Y2
+	VADDPS    Y2, Y1, Y1
+	VCVTPH2PS 16(SI)(R9*1), Y2
+	VCVTPH2PS 16(DI)(R9*1), Y3
+	VADDPS    Y3, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X1
+	VCVTPH2PS 32(DX)(R9*1), Y2
+	VCVTPH2PS 32(BX)(R9*1), Y3
+	VADDPS    Y3, Y2, Y2
+	VCVTPH2PS 32(SI)(R9*1), Y3
+	VCVTPH2PS 32(DI)(R9*1), Y4
+	VADDPS    Y4, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	VCVTPS2PH $0x00, Y2, X2
+	VCVTPH2PS 48(DX)(R9*1), Y3
+	VCVTPH2PS 48(BX)(R9*1), Y4
+	VADDPS    Y4, Y3, Y3
+	VCVTPH2PS 48(SI)(R9*1), Y4
+	VCVTPH2PS 48(DI)(R9*1), Y5
+	VADDPS    Y5, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VCVTPS2PH $0x00, Y3, X3
+	TESTQ     CX, CX
+	JZ        blockDst
+	VMOVUPS   X0, (CX)(R9*1)
+	VMOVUPS   X1, 16(CX)(R9*1)
+	VMOVUPS   X2, 32(CX)(R9*1)
+	VMOVUPS   X3, 48(CX)(R9*1)
+
+blockDst:
+	CMPB     stream+56(FP), $0x00
+	JE       blockCached
+	VMOVNTPS X0, (AX)(R9*1)
+	VMOVNTPS X1, 16(AX)(R9*1)
+	VMOVNTPS X2, 32(AX)(R9*1)
+	VMOVNTPS X3, 48(AX)(R9*1)
+	JMP      blockNext
+
+blockCached:
+	VMOVUPS X0, (AX)(R9*1)
+	VMOVUPS X1, 16(AX)(R9*1)
+	VMOVUPS X2, 32(AX)(R9*1)
+	VMOVUPS X3, 48(AX)(R9*1)
+
+blockNext:
+	ADDQ $0x00000040, R9
+	SUBQ $0x00000040, R8
+	CMPQ R8, $0x00000040
+	JAE  block
+
+blockEnd:
+	CMPQ R8, $0x00000010
+	JB   vectorEnd
+
+vector:
+	VCVTPH2PS (DX)(R9*1), Y0
+	VCVTPH2PS (BX)(R9*1), Y1
+	VADDPS    Y1, Y0, Y0
+	VCVTPH2PS (SI)(R9*1), Y1
+	VCVTPH2PS (DI)(R9*1), Y2
+	VADDPS    Y2, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VCVTPS2PH $0x00, Y0, X0
+	TESTQ     CX, CX
+	JZ        vectorDst
+	VMOVUPS   X0, (CX)(R9*1)
+
+vectorDst:
+	VMOVUPS X0, (AX)(R9*1)
+	ADDQ    $0x00000010, R9
+	SUBQ    $0x00000010, R8
+	CMPQ    R8, $0x00000010
+	JAE     vector
+
+vectorEnd:
+	CMPQ R8, $0x00000004
+	JB   wordEnd
+
+word:
+	VMOVD     (DX)(R9*1), X0
+	VCVTPH2PS X0, X0
+	VMOVD     (BX)(R9*1), X1
+	VCVTPH2PS X1, X1
+	VADDPS    X1, X0, X0
+	VMOVD     (SI)(R9*1), X1
+	VCVTPH2PS X1, X1
+	VMOVD     (DI)(R9*1), X2
+	VCVTPH2PS X2, X2
+	VADDPS    X2, X1, X1
+	VADDPS    X1, X0, X0
+	VCVTPS2PH $0x00, X0, X0
+	TESTQ     CX, CX
+	JZ        wordDst
+	VMOVD     X0, (CX)(R9*1)
+
+wordDst:
+	VMOVD X0, (AX)(R9*1)
+	ADDQ  $0x00000004, R9
+	SUBQ  $0x00000004, R8
+	CMPQ  R8, $0x00000004
+	JAE   word
+
+wordEnd:
+	CMPQ R8, $0x00000002
+	JB   elementEnd
+
+element:
+	MOVWLZX   (DX)(R9*1), R10
+	VMOVD     R10, X0
+	VCVTPH2PS X0, X0
+	MOVWLZX   (BX)(R9*1), R10
+	VMOVD     R10, X1
+	VCVTPH2PS X1, X1
+	VADDPS    X1, X0, X0
+	MOVWLZX   (SI)(R9*1), R10
+	VMOVD     R10, X1
+	VCVTPH2PS X1, X1
+	MOVWLZX   (DI)(R9*1), R10
+	VMOVD     R10, X2
+	VCVTPH2PS X2, X2
+	VADDPS    X2, X1, X1
+	VADDPS    X1, X0, X0
+	VCVTPS2PH $0x00, X0, X0
+	TESTQ     CX, CX
+	JZ        elementDst
+	VPEXTRW   $0x00, X0, (CX)(R9*1)
+
+elementDst:
+	VPEXTRW $0x00, X0, (AX)(R9*1)
+	ADDQ    $0x00000002, R9
+	SUBQ    $0x00000002, R8
+	CMPQ    R8, $0x00000002
 	JAE     element
 
 elementEnd:
@@ -5001,6 +5930,163 @@ elementDst:
 	ADDQ  $0x00000002, DI
 	SUBQ  $0x00000002, SI
 	CMPQ  SI, $0x00000002
+	JAE   element
+
+elementEnd:
+	VZEROUPPER
+	RET
+
+// func sumFourFloat16ToFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// Requires: AVX, F16C
+TEXT ·sumFourFloat16ToFloat32AVX2(SB), NOSPLIT, $0-57
+	MOVQ dst+0(FP), AX
+	MOVQ dup+8(FP), CX
+	MOVQ a+16(FP), DX
+	MOVQ b+24(FP), BX
+	MOVQ c+32(FP), SI
+	MOVQ d+40(FP), DI
+	MOVQ n+48(FP), R8
+	SHRQ $0x01, R8
+	XORL R9, R9
+	CMPQ R8, $0x00000040
+	JB   blockEnd
+
+block:
+	VCVTPH2PS (DX)(R9*1), Y0
+	VCVTPH2PS (BX)(R9*1), Y1
+	VADDPS    Y1, Y0, Y0
+	VCVTPH2PS (SI)(R9*1), Y1
+	VCVTPH2PS (DI)(R9*1), Y2
+	VADDPS    Y2, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VCVTPH2PS 16(DX)(R9*1), Y1
+	VCVTPH2PS 16(BX)(R9*1), Y2
+	VADDPS    Y2, Y1, Y1
+	VCVTPH2PS 16(SI)(R9*1), Y2
+	VCVTPH2PS 16(DI)(R9*1), Y3
+	VADDPS    Y3, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VCVTPH2PS 32(DX)(R9*1), Y2
+	VCVTPH2PS 32(BX)(R9*1), Y3
+	VADDPS    Y3, Y2, Y2
+	VCVTPH2PS 32(SI)(R9*1), Y3
+	VCVTPH2PS 32(DI)(R9*1), Y4
+	VADDPS    Y4, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	VCVTPH2PS 48(DX)(R9*1), Y3
+	VCVTPH2PS 48(BX)(R9*1), Y4
+	VADDPS    Y4, Y3, Y3
+	VCVTPH2PS 48(SI)(R9*1), Y4
+	VCVTPH2PS 48(DI)(R9*1), Y5
+	VADDPS    Y5, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	TESTQ     CX, CX
+	JZ        blockDst
+	VMOVUPS   Y0, (CX)(R9*2)
+	VMOVUPS   Y1, 32(CX)(R9*2)
+	VMOVUPS   Y2, 64(CX)(R9*2)
+	VMOVUPS   Y3, 96(CX)(R9*2)
+
+blockDst:
+	CMPB     stream+56(FP), $0x00
+	JE       blockCached
+	VMOVNTPS Y0, (AX)(R9*2)
+	VMOVNTPS Y1, 32(AX)(R9*2)
+	VMOVNTPS Y2, 64(AX)(R9*2)
+	VMOVNTPS Y3, 96(AX)(R9*2)
+	JMP      blockNext
+
+blockCached:
+	VMOVUPS Y0, (AX)(R9*2)
+	VMOVUPS Y1, 32(AX)(R9*2)
+	VMOVUPS Y2, 64(AX)(R9*2)
+	VMOVUPS Y3, 96(AX)(R9*2)
+
+blockNext:
+	ADDQ $0x00000040, R9
+	SUBQ $0x00000040, R8
+	CMPQ R8, $0x00000040
+	JAE  block
+
+blockEnd:
+	CMPQ R8, $0x00000010
+	JB   vectorEnd
+
+vector:
+	VCVTPH2PS (DX)(R9*1), Y0
+	VCVTPH2PS (BX)(R9*1), Y1
+	VADDPS    Y1, Y0, Y0
+	VCVTPH2PS (SI)(R9*1), Y1
+	VCVTPH2PS (DI)(R9*1), Y2
+	VADDPS    Y2, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	TESTQ     CX, CX
+	JZ        vectorDst
+	VMOVUPS   Y0, (CX)(R9*2)
+
+vectorDst:
+	VMOVUPS Y0, (AX)(R9*2)
+	ADDQ    $0x00000010, R9
+	SUBQ    $0x00000010, R8
+	CMPQ    R8, $0x00000010
+	JAE     vector
+
+vectorEnd:
+	CMPQ R8, $0x00000004
+	JB   wordEnd
+
+word:
+	VMOVD     (DX)(R9*1), X0
+	VCVTPH2PS X0, X0
+	VMOVD     (BX)(R9*1), X1
+	VCVTPH2PS X1, X1
+	VADDPS    X1, X0, X0
+	VMOVD     (SI)(R9*1), X1
+	VCVTPH2PS X1, X1
+	VMOVD     (DI)(R9*1), X2
+	VCVTPH2PS X2, X2
+	VADDPS    X2, X1, X1
+	VADDPS    X1, X0, X0
+	TESTQ     CX, CX
+	JZ        wordDst
+	VMOVQ     X0, (CX)(R9*2)
+
+wordDst:
+	VMOVQ X0, (AX)(R9*2)
+	ADDQ  $0x00000004, R9
+	SUBQ  $0x00000004, R8
+	CMPQ  R8, $0x00000004
+	JAE   word
+
+wordEnd:
+	CMPQ R8, $0x00000002
+	JB   elementEnd
+
+element:
+	MOVWLZX   (DX)(R9*1), R10
+	VMOVD     R10, X0
+	VCVTPH2PS X0, X0
+	MOVWLZX   (BX)(R9*1), R10
+	VMOVD     R10, X1
+	VCVTPH2PS X1, X1
+	VADDPS    X1, X0, X0
+	MOVWLZX   (SI)(R9*1), R10
+	VMOVD     R10, X1
+	VCVTPH2PS X1, X1
+	MOVWLZX   (DI)(R9*1), R10
+	VMOVD     R10, X2
+	VCVTPH2PS X2, X2
+	VADDPS    X2, X1, X1
+	VADDPS    X1, X0, X0
+	TESTQ     CX, CX
+	JZ        elementDst
+	VMOVD     X0, (CX)(R9*2)
+
+elementDst:
+	VMOVD X0, (AX)(R9*2)
+	ADDQ  $0x00000002, R9
+	SUBQ  $0x00000002, R8
+	CMPQ  R8, $0x00000002
 	JAE   element
 
 elementEnd:
@@ -6377,6 +7463,270 @@ GLOBL bits00007fff00007fff<>(SB), RODATA|NOPTR, $8
 DATA bits0040000000400000<>+0(SB)/8, $0x0040000000400000
 GLOBL bits0040000000400000<>(SB), RODATA|NOPTR, $8
 
+// func sumFourBFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// Requires: AVX, AVX2
+TEXT ·sumFourBFloat16AVX2(SB), NOSPLIT, $0-57
+	MOVQ dst+0(FP), AX
+	MOVQ dup+8(FP), CX
+	MOVQ a+16(FP), DX
+	MOVQ b+24(FP), BX
+	MOVQ c+32(FP), SI
+	MOVQ d+40(FP), DI
+	MOVQ n+48(FP), R8
+	XORL R9, R9
+	CMPQ R8, $0x00000040
+	JB   blockEnd
+
+block:
+	VPMOVZXWD    (DX)(R9*1), Y0
+	VPSLLD       $0x10, Y0, Y0
+	VPMOVZXWD    (BX)(R9*1), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VADDPS       Y1, Y0, Y0
+	VPMOVZXWD    (SI)(R9*1), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VPMOVZXWD    (DI)(R9*1), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VADDPS       Y2, Y1, Y1
+	VADDPS       Y1, Y0, Y0
+	VPSRLD       $0x10, Y0, Y1
+	VPBROADCASTQ bits0000000100000001<>+0(SB), Y2
+	VANDPS       Y2, Y1, Y1
+	VPBROADCASTQ bits00007fff00007fff<>+0(SB), Y3
+	VPADDD       Y3, Y0, Y4
+	VPADDD       Y1, Y4, Y1
+	VPBROADCASTQ bits0040000000400000<>+0(SB), Y4
+	VCMPPS       $0x03, Y0, Y0, Y5
+	VORPS        Y4, Y0, Y0
+	VBLENDVPS    Y5, Y0, Y1, Y1
+	VPSRLD       $0x10, Y1, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VPMOVZXWD    16(DX)(R9*1), Y0
+	VPSLLD       $0x10, Y0, Y0
+	VPMOVZXWD    16(BX)(R9*1), Y5
+	VPSLLD       $0x10, Y5, Y5
+	VADDPS       Y5, Y0, Y0
+	VPMOVZXWD    16(SI)(R9*1), Y5
+	VPSLLD       $0x10, Y5, Y5
+	VPMOVZXWD    16(DI)(R9*1), Y6
+	VPSLLD       $0x10, Y6, Y6
+	VADDPS       Y6, Y5, Y5
+	VADDPS       Y5, Y0, Y0
+	VPSRLD       $0x10, Y0, Y5
+	VANDPS       Y2, Y5, Y5
+	VPADDD       Y3, Y0, Y6
+	VPADDD       Y5, Y6, Y5
+	VCMPPS       $0x03, Y0, Y0, Y6
+	VORPS        Y4, Y0, Y0
+	VBLENDVPS    Y6, Y0, Y5, Y5
+	VPSRLD       $0x10, Y5, Y0
+	VEXTRACTI128 $0x01, Y0, X5
+	VPACKUSDW    X5, X0, X5
+	VPMOVZXWD    32(DX)(R9*1), Y0
+	VPSLLD       $0x10, Y0, Y0
+	VPMOVZXWD    32(BX)(R9*1), Y6
+	VPSLLD       $0x10, Y6, Y6
+	VADDPS       Y6, Y0, Y0
+	VPMOVZXWD    32(SI)(R9*1), Y6
+	VPSLLD       $0x10, Y6, Y6
+	VPMOVZXWD    32(DI)(R9*1), Y7
+	VPSLLD       $0x10, Y7, Y7
+	VADDPS       Y7, Y6, Y6
+	VADDPS       Y6, Y0, Y0
+	VPSRLD       $0x10, Y0, Y6
+	VANDPS       Y2, Y6, Y6
+	VPADDD       Y3, Y0, Y7
+	VPADDD       Y6, Y7, Y6
+	VCMPPS       $0x03, Y0, Y0, Y7
+	VORPS        Y4, Y0, Y0
+	VBLENDVPS    Y7, Y0, Y6, Y6
+	VPSRLD       $0x10, Y6, Y0
+	VEXTRACTI128 $0x01, Y0, X6
+	VPACKUSDW    X6, X0, X6
+	VPMOVZXWD    48(DX)(R9*1), Y0
+	VPSLLD       $0x10, Y0, Y0
+	VPMOVZXWD    48(BX)(R9*1), Y7
+	VPSLLD       $0x10, Y7, Y7
+	VADDPS       Y7, Y0, Y0
+	VPMOVZXWD    48(SI)(R9*1), Y7
+	VPSLLD       $0x10, Y7, Y7
+	VPMOVZXWD    48(DI)(R9*1), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y7, Y7
+	VADDPS       Y7, Y0, Y0
+	VPSRLD       $0x10, Y0, Y7
+	VANDPS       Y2, Y7, Y2
+	VPADDD       Y3, Y0, Y3
+	VPADDD       Y2, Y3, Y2
+	VCMPPS       $0x03, Y0, Y0, Y3
+	VORPS        Y4, Y0, Y0
+	VBLENDVPS    Y3, Y0, Y2, Y2
+	VPSRLD       $0x10, Y2, Y0
+	VEXTRACTI128 $0x01, Y0, X2
+	VPACKUSDW    X2, X0, X2
+	TESTQ        CX, CX
+	JZ           blockDst
+	VMOVUPS      X1, (CX)(R9*1)
+	VMOVUPS      X5, 16(CX)(R9*1)
+	VMOVUPS      X6, 32(CX)(R9*1)
+	VMOVUPS      X2, 48(CX)(R9*1)
+
+blockDst:
+	CMPB     stream+56(FP), $0x00
+	JE       blockCached
+	VMOVNTPS X1, (AX)(R9*1)
+	VMOVNTPS X5, 16(AX)(R9*1)
+	VMOVNTPS X6, 32(AX)(R9*1)
+	VMOVNTPS X2, 48(AX)(R9*1)
+	JMP      blockNext
+
+blockCached:
+	VMOVUPS X1, (AX)(R9*1)
+	VMOVUPS X5, 16(AX)(R9*1)
+	VMOVUPS X6, 32(AX)(R9*1)
+	VMOVUPS X2, 48(AX)(R9*1)
+
+blockNext:
+	ADDQ $0x00000040, R9
+	SUBQ $0x00000040, R8
+	CMPQ R8, $0x00000040
+	JAE  block
+
+blockEnd:
+	CMPQ R8, $0x00000010
+	JB   vectorEnd
+
+vector:
+	VPMOVZXWD    (DX)(R9*1), Y0
+	VPSLLD       $0x10, Y0, Y0
+	VPMOVZXWD    (BX)(R9*1), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VADDPS       Y1, Y0, Y0
+	VPMOVZXWD    (SI)(R9*1), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VPMOVZXWD    (DI)(R9*1), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VADDPS       Y2, Y1, Y1
+	VADDPS       Y1, Y0, Y0
+	VPSRLD       $0x10, Y0, Y1
+	VPBROADCASTQ bits0000000100000001<>+0(SB), Y2
+	VANDPS       Y2, Y1, Y1
+	VPBROADCASTQ bits00007fff00007fff<>+0(SB), Y2
+	VPADDD       Y2, Y0, Y2
+	VPADDD       Y1, Y2, Y1
+	VPBROADCASTQ bits0040000000400000<>+0(SB), Y2
+	VCMPPS       $0x03, Y0, Y0, Y3
+	VORPS        Y2, Y0, Y0
+	VBLENDVPS    Y3, Y0, Y1, Y1
+	VPSRLD       $0x10, Y1, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	TESTQ        CX, CX
+	JZ           vectorDst
+	VMOVUPS      X1, (CX)(R9*1)
+
+vectorDst:
+	VMOVUPS X1, (AX)(R9*1)
+	ADDQ    $0x00000010, R9
+	SUBQ    $0x00000010, R8
+	CMPQ    R8, $0x00000010
+	JAE     vector
+
+vectorEnd:
+	CMPQ R8, $0x00000004
+	JB   wordEnd
+
+word:
+	VMOVD        (DX)(R9*1), X0
+	VPMOVZXWD    X0, X0
+	VPSLLD       $0x10, X0, X0
+	VMOVD        (BX)(R9*1), X1
+	VPMOVZXWD    X1, X1
+	VPSLLD       $0x10, X1, X1
+	VADDPS       X1, X0, X0
+	VMOVD        (SI)(R9*1), X1
+	VPMOVZXWD    X1, X1
+	VPSLLD       $0x10, X1, X1
+	VMOVD        (DI)(R9*1), X2
+	VPMOVZXWD    X2, X2
+	VPSLLD       $0x10, X2, X2
+	VADDPS       X2, X1, X1
+	VADDPS       X1, X0, X0
+	VPSRLD       $0x10, X0, X1
+	VPBROADCASTQ bits0000000100000001<>+0(SB), X2
+	VANDPS       X2, X1, X1
+	VPBROADCASTQ bits00007fff00007fff<>+0(SB), X2
+	VPADDD       X2, X0, X2
+	VPADDD       X1, X2, X1
+	VPBROADCASTQ bits0040000000400000<>+0(SB), X2
+	VCMPPS       $0x03, X0, X0, X3
+	VORPS        X2, X0, X0
+	VBLENDVPS    X3, X0, X1, X1
+	VPSRLD       $0x10, X1, X0
+	VPACKUSDW    X0, X0, X0
+	TESTQ        CX, CX
+	JZ           wordDst
+	VMOVD        X0, (CX)(R9*1)
+
+wordDst:
+	VMOVD X0, (AX)(R9*1)
+	ADDQ  $0x00000004, R9
+	SUBQ  $0x00000004, R8
+	CMPQ  R8, $0x00000004
+	JAE   word
+
+wordEnd:
+	CMPQ R8, $0x00000002
+	JB   elementEnd
+
+element:
+	MOVWLZX      (DX)(R9*1), R10
+	VMOVD        R10, X0
+	VPMOVZXWD    X0, X0
+	VPSLLD       $0x10, X0, X0
+	MOVWLZX      (BX)(R9*1), R10
+	VMOVD        R10, X1
+	VPMOVZXWD    X1, X1
+	VPSLLD       $0x10, X1, X1
+	VADDPS       X1, X0, X0
+	MOVWLZX      (SI)(R9*1), R10
+	VMOVD        R10, X1
+	VPMOVZXWD    X1, X1
+	VPSLLD       $0x10, X1, X1
+	MOVWLZX      (DI)(R9*1), R10
+	VMOVD        R10, X2
+	VPMOVZXWD    X2, X2
+	VPSLLD       $0x10, X2, X2
+	VADDPS       X2, X1, X1
+	VADDPS       X1, X0, X0
+	VPSRLD       $0x10, X0, X1
+	VPBROADCASTQ bits0000000100000001<>+0(SB), X2
+	VANDPS       X2, X1, X1
+	VPBROADCASTQ bits00007fff00007fff<>+0(SB), X2
+	VPADDD       X2, X0, X2
+	VPADDD       X1, X2, X1
+	VPBROADCASTQ bits0040000000400000<>+0(SB), X2
+	VCMPPS       $0x03, X0, X0, X3
+	VORPS        X2, X0, X0
+	VBLENDVPS    X3, X0, X1, X1
+	VPSRLD       $0x10, X1, X0
+	VPACKUSDW    X0, X0, X0
+	TESTQ        CX, CX
+	JZ           elementDst
+	VPEXTRW      $0x00, X0, (CX)(R9*1)
+
+elementDst:
+	VPEXTRW $0x00, X0, (AX)(R9*1)
+	ADDQ    $0x00000002, R9
+	SUBQ    $0x00000002, R8
+	CMPQ    R8, $0x00000002
+	JAE     element
+
+elementEnd:
+	VZEROUPPER
+	RET
+
 // func prodBFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
 // Requires: AVX, AVX2
 TEXT ·prodBFloat16AVX2(SB), NOSPLIT, $0-41
@@ -7300,6 +8650,191 @@ elementDst:
 	ADDQ  $0x00000002, DI
 	SUBQ  $0x00000002, SI
 	CMPQ  SI, $0x00000002
+	JAE   element
+
+elementEnd:
+	VZEROUPPER
+	RET
+
+// func sumFourBFloat16ToFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// Requires: AVX, AVX2
+TEXT ·sumFourBFloat16ToFloat32AVX2(SB), NOSPLIT, $0-57
+	MOVQ dst+0(FP), AX
+	MOVQ dup+8(FP), CX
+	MOVQ a+16(FP), DX
+	MOVQ b+24(FP), BX
+	MOVQ c+32(FP), SI
+	MOVQ d+40(FP), DI
+	MOVQ n+48(FP), R8
+	SHRQ $0x01, R8
+	XORL R9, R9
+	CMPQ R8, $0x00000040
+	JB   blockEnd
+
+block:
+	VPMOVZXWD (DX)(R9*1), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VPMOVZXWD (BX)(R9*1), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VPMOVZXWD (SI)(R9*1), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VPMOVZXWD (DI)(R9*1), Y2
+	VPSLLD    $0x10, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VPMOVZXWD 16(DX)(R9*1), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VPMOVZXWD 16(BX)(R9*1), Y2
+	VPSLLD    $0x10, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VPMOVZXWD 16(SI)(R9*1), Y2
+	VPSLLD    $0x10, Y2, Y2
+	VPMOVZXWD 16(DI)(R9*1), Y3
+	VPSLLD    $0x10, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VPMOVZXWD 32(DX)(R9*1), Y2
+	VPSLLD    $0x10, Y2, Y2
+	VPMOVZXWD 32(BX)(R9*1), Y3
+	VPSLLD    $0x10, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	VPMOVZXWD 32(SI)(R9*1), Y3
+	VPSLLD    $0x10, Y3, Y3
+	VPMOVZXWD 32(DI)(R9*1), Y4
+	VPSLLD    $0x10, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VADDPS    Y3, Y2, Y2
+	VPMOVZXWD 48(DX)(R9*1), Y3
+	VPSLLD    $0x10, Y3, Y3
+	VPMOVZXWD 48(BX)(R9*1), Y4
+	VPSLLD    $0x10, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	VPMOVZXWD 48(SI)(R9*1), Y4
+	VPSLLD    $0x10, Y4, Y4
+	VPMOVZXWD 48(DI)(R9*1), Y5
+	VPSLLD    $0x10, Y5, Y5
+	VADDPS    Y5, Y4, Y4
+	VADDPS    Y4, Y3, Y3
+	TESTQ     CX, CX
+	JZ        blockDst
+	VMOVUPS   Y0, (CX)(R9*2)
+	VMOVUPS   Y1, 32(CX)(R9*2)
+	VMOVUPS   Y2, 64(CX)(R9*2)
+	VMOVUPS   Y3, 96(CX)(R9*2)
+
+blockDst:
+	CMPB     stream+56(FP), $0x00
+	JE       blockCached
+	VMOVNTPS Y0, (AX)(R9*2)
+	VMOVNTPS Y1, 32(AX)(R9*2)
+	VMOVNTPS Y2, 64(AX)(R9*2)
+	VMOVNTPS Y3, 96(AX)(R9*2)
+	JMP      blockNext
+
+blockCached:
+	VMOVUPS Y0, (AX)(R9*2)
+	VMOVUPS Y1, 32(AX)(R9*2)
+	VMOVUPS Y2, 64(AX)(R9*2)
+	VMOVUPS Y3, 96(AX)(R9*2)
+
+blockNext:
+	ADDQ $0x00000040, R9
+	SUBQ $0x00000040, R8
+	CMPQ R8, $0x00000040
+	JAE  block
+
+blockEnd:
+	CMPQ R8, $0x00000010
+	JB   vectorEnd
+
+vector:
+	VPMOVZXWD (DX)(R9*1), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VPMOVZXWD (BX)(R9*1), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	VPMOVZXWD (SI)(R9*1), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VPMOVZXWD (DI)(R9*1), Y2
+	VPSLLD    $0x10, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	VADDPS    Y1, Y0, Y0
+	TESTQ     CX, CX
+	JZ        vectorDst
+	VMOVUPS   Y0, (CX)(R9*2)
+
+vectorDst:
+	VMOVUPS Y0, (AX)(R9*2)
+	ADDQ    $0x00000010, R9
+	SUBQ    $0x00000010, R8
+	CMPQ    R8, $0x00000010
+	JAE     vector
+
+vectorEnd:
+	CMPQ R8, $0x00000004
+	JB   wordEnd
+
+word:
+	VMOVD     (DX)(R9*1), X0
+	VPMOVZXWD X0, X0
+	VPSLLD    $0x10, X0, X0
+	VMOVD     (BX)(R9*1), X1
+	VPMOVZXWD X1, X1
+	VPSLLD    $0x10, X1, X1
+	VADDPS    X1, X0, X0
+	VMOVD     (SI)(R9*1), X1
+	VPMOVZXWD X1, X1
+	VPSLLD    $0x10, X1, X1
+	VMOVD     (DI)(R9*1), X2
+	VPMOVZXWD X2, X2
+	VPSLLD    $0x10, X2, X2
+	VADDPS    X2, X1, X1
+	VADDPS    X1, X0, X0
+	TESTQ     CX, CX
+	JZ        wordDst
+	VMOVQ     X0, (CX)(R9*2)
+
+wordDst:
+	VMOVQ X0, (AX)(R9*2)
+	ADDQ  $0x00000004, R9
+	SUBQ  $0x00000004, R8
+	CMPQ  R8, $0x00000004
+	JAE   word
+
+wordEnd:
+	CMPQ R8, $0x00000002
+	JB   elementEnd
+
+element:
+	MOVWLZX   (DX)(R9*1), R10
+	VMOVD     R10, X0
+	VPMOVZXWD X0, X0
+	VPSLLD    $0x10, X0, X0
+	MOVWLZX   (BX)(R9*1), R10
+	VMOVD     R10, X1
+	VPMOVZXWD X1, X1
+	VPSLLD    $0x10, X1, X1
+	VADDPS    X1, X0, X0
+	MOVWLZX   (SI)(R9*1), R10
+	VMOVD     R10, X1
+	VPMOVZXWD X1, X1
+	VPSLLD    $0x10, X1, X1
+	MOVWLZX   (DI)(R9*1), R10
+	VMOVD     R10, X2
+	VPMOVZXWD X2, X2
+	VPSLLD    $0x10, X2, X2
+	VADDPS    X2, X1, X1
+	VADDPS    X1, X0, X0
+	TESTQ     CX, CX
+	JZ        elementDst
+	VMOVD     X0, (CX)(R9*2)
+
+elementDst:
+	VMOVD X0, (AX)(R9*2)
+	ADDQ  $0x00000002, R9
+	SUBQ  $0x00000002, R8
+	CMPQ  R8, $0x00000002
 	JAE   element
 
 elementEnd:

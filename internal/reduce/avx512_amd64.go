@@ -6,6 +6,18 @@ import "github.com/tutti-go/tutti/internal/elem"
 
 var avx512 = set{
 	name: "avx512",
+	quads: map[signature]quadLoop{
+		{Sum, elem.Uint8, elem.Uint8}:       sumFourUint8AVX512,
+		{Sum, elem.Uint16, elem.Uint16}:     sumFourUint16AVX512,
+		{Sum, elem.Uint32, elem.Uint32}:     sumFourUint32AVX512,
+		{Sum, elem.Uint64, elem.Uint64}:     sumFourUint64AVX512,
+		{Sum, elem.Float32, elem.Float32}:   sumFourFloat32AVX512,
+		{Sum, elem.Float64, elem.Float64}:   sumFourFloat64AVX512,
+		{Sum, elem.Float16, elem.Float16}:   sumFourFloat16AVX512,
+		{Sum, elem.Float16, elem.Float32}:   sumFourFloat16ToFloat32AVX512,
+		{Sum, elem.BFloat16, elem.BFloat16}: sumFourBFloat16AVX512,
+		{Sum, elem.BFloat16, elem.Float32}:  sumFourBFloat16ToFloat32AVX512,
+	},
 	folds: map[signature]foldLoop{
 		{And, elem.Uint8, elem.Uint8}:        andBytesAVX512,
 		{And, elem.Uint16, elem.Uint16}:      andBytesAVX512,
@@ -106,6 +118,9 @@ func xorBytesAVX512(dst, dup, a, b *byte, n int, stream bool)
 func sumUint8AVX512(dst, dup, a, b *byte, n int, stream bool)
 
 //go:noescape
+func sumFourUint8AVX512(dst, dup, a, b, c, d *byte, n int, stream bool)
+
+//go:noescape
 func prodUint8AVX512(dst, dup, a, b *byte, n int, stream bool)
 
 //go:noescape
@@ -116,6 +131,9 @@ func maxUint8AVX512(dst, dup, a, b *byte, n int, stream bool)
 
 //go:noescape
 func sumUint16AVX512(dst, dup, a, b *byte, n int, stream bool)
+
+//go:noescape
+func sumFourUint16AVX512(dst, dup, a, b, c, d *byte, n int, stream bool)
 
 //go:noescape
 func prodUint16AVX512(dst, dup, a, b *byte, n int, stream bool)
@@ -130,6 +148,9 @@ func maxUint16AVX512(dst, dup, a, b *byte, n int, stream bool)
 func sumUint32AVX512(dst, dup, a, b *byte, n int, stream bool)
 
 //go:noescape
+func sumFourUint32AVX512(dst, dup, a, b, c, d *byte, n int, stream bool)
+
+//go:noescape
 func prodUint32AVX512(dst, dup, a, b *byte, n int, stream bool)
 
 //go:noescape
@@ -140,6 +161,9 @@ func maxUint32AVX512(dst, dup, a, b *byte, n int, stream bool)
 
 //go:noescape
 func sumUint64AVX512(dst, dup, a, b *byte, n int, stream bool)
+
+//go:noescape
+func sumFourUint64AVX512(dst, dup, a, b, c, d *byte, n int, stream bool)
 
 //go:noescape
 func prodUint64AVX512(dst, dup, a, b *byte, n int, stream bool)
@@ -178,6 +202,9 @@ func maxInt64AVX512(dst, dup, a, b *byte, n int, stream bool)
 func sumFloat32AVX512(dst, dup, a, b *byte, n int, stream bool)
 
 //go:noescape
+func sumFourFloat32AVX512(dst, dup, a, b, c, d *byte, n int, stream bool)
+
+//go:noescape
 func prodFloat32AVX512(dst, dup, a, b *byte, n int, stream bool)
 
 //go:noescape
@@ -191,6 +218,9 @@ func divideFloat32AVX512(dst, dup, src *byte, ranks, n int, stream bool)
 
 //go:noescape
 func sumFloat64AVX512(dst, dup, a, b *byte, n int, stream bool)
+
+//go:noescape
+func sumFourFloat64AVX512(dst, dup, a, b, c, d *byte, n int, stream bool)
 
 //go:noescape
 func prodFloat64AVX512(dst, dup, a, b *byte, n int, stream bool)
@@ -208,6 +238,9 @@ func divideFloat64AVX512(dst, dup, src *byte, ranks, n int, stream bool)
 func sumFloat16AVX512(dst, dup, a, b *byte, n int, stream bool)
 
 //go:noescape
+func sumFourFloat16AVX512(dst, dup, a, b, c, d *byte, n int, stream bool)
+
+//go:noescape
 func prodFloat16AVX512(dst, dup, a, b *byte, n int, stream bool)
 
 //go:noescape
@@ -221,6 +254,9 @@ func convertFloat16ToFloat32AVX512(dst, dup, src *byte, ranks, n int, stream boo
 
 //go:noescape
 func sumFloat16ToFloat32AVX512(dst, dup, a, b *byte, n int, stream bool)
+
+//go:noescape
+func sumFourFloat16ToFloat32AVX512(dst, dup, a, b, c, d *byte, n int, stream bool)
 
 //go:noescape
 func prodFloat16ToFloat32AVX512(dst, dup, a, b *byte, n int, stream bool)
@@ -253,6 +289,9 @@ func divideFloat32ToFloat16AVX512(dst, dup, src *byte, ranks, n int, stream bool
 func sumBFloat16AVX512(dst, dup, a, b *byte, n int, stream bool)
 
 //go:noescape
+func sumFourBFloat16AVX512(dst, dup, a, b, c, d *byte, n int, stream bool)
+
+//go:noescape
 func prodBFloat16AVX512(dst, dup, a, b *byte, n int, stream bool)
 
 //go:noescape
@@ -266,6 +305,9 @@ func convertBFloat16ToFloat32AVX512(dst, dup, src *byte, ranks, n int, stream bo
 
 //go:noescape
 func sumBFloat16ToFloat32AVX512(dst, dup, a, b *byte, n int, stream bool)
+
+//go:noescape
+func sumFourBFloat16ToFloat32AVX512(dst, dup, a, b, c, d *byte, n int, stream bool)
 
 //go:noescape
 func prodBFloat16ToFloat32AVX512(dst, dup, a, b *byte, n int, stream bool)

@@ -360,6 +360,97 @@ end:
 	VZEROUPPER
 	RET
 
+// func sumFourUint8AVX512(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·sumFourUint8AVX512(SB), NOSPLIT, $0-57
+	MOVQ dst+0(FP), AX
+	MOVQ dup+8(FP), CX
+	MOVQ a+16(FP), DX
+	MOVQ b+24(FP), BX
+	MOVQ c+32(FP), SI
+	MOVQ d+40(FP), DI
+	MOVQ n+48(FP), R8
+	XORL R9, R9
+	CMPQ R8, $0x00000100
+	JB   blockEnd
+
+block:
+	VMOVUPS (DX)(R9*1), Z0
+	VPADDB  (BX)(R9*1), Z0, Z0
+	VMOVUPS (SI)(R9*1), Z1
+	VPADDB  (DI)(R9*1), Z1, Z1
+	VPADDB  Z1, Z0, Z0
+	VMOVUPS 64(DX)(R9*1), Z1
+	VPADDB  64(BX)(R9*1), Z1, Z1
+	VMOVUPS 64(SI)(R9*1), Z2
+	VPADDB  64(DI)(R9*1), Z2, Z2
+	VPADDB  Z2, Z1, Z1
+	VMOVUPS 128(DX)(R9*1), Z2
+	VPADDB  128(BX)(R9*1), Z2, Z2
+	VMOVUPS 128(SI)(R9*1), Z3
+	VPADDB  128(DI)(R9*1), Z3, Z3
+	VPADDB  Z3, Z2, Z2
+	VMOVUPS 192(DX)(R9*1), Z3
+	VPADDB  192(BX)(R9*1), Z3, Z3
+	VMOVUPS 192(SI)(R9*1), Z4
+	VPADDB  192(DI)(R9*1), Z4, Z4
+	VPADDB  Z4, Z3, Z3
+	TESTQ   CX, CX
+	JZ      blockDst
+	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+	VMOVUPS Z2, 128(CX)(R9*1)
+	VMOVUPS Z3, 192(CX)(R9*1)
+
+blockDst:
+	CMPB     stream+56(FP), $0x00
+	JE       blockCached
+	VMOVNTPS Z0, (AX)(R9*1)
+	VMOVNTPS Z1, 64(AX)(R9*1)
+	VMOVNTPS Z2, 128(AX)(R9*1)
+	VMOVNTPS Z3, 192(AX)(R9*1)
+	JMP      blockNext
+
+blockCached:
+	VMOVUPS Z0, (AX)(R9*1)
+	VMOVUPS Z1, 64(AX)(R9*1)
+	VMOVUPS Z2, 128(AX)(R9*1)
+	VMOVUPS Z3, 192(AX)(R9*1)
+
+blockNext:
+	ADDQ $0x00000100, R9
+	SUBQ $0x00000100, R8
+	CMPQ R8, $0x00000100
+	JAE  block
+
+blockEnd:
+	TESTQ R9, R9
+	JZ    twin
+	TESTQ R8, R8
+	JZ    end
+	LEAQ  (AX)(R9*1), AX
+	MOVQ  AX, dst+0(FP)
+	LEAQ  (DX)(R9*1), DX
+	MOVQ  DX, a+16(FP)
+	LEAQ  (BX)(R9*1), BX
+	MOVQ  BX, b+24(FP)
+	LEAQ  (SI)(R9*1), SI
+	MOVQ  SI, c+32(FP)
+	LEAQ  (DI)(R9*1), DI
+	MOVQ  DI, d+40(FP)
+	MOVQ  R8, n+48(FP)
+	TESTQ CX, CX
+	JZ    twin
+	LEAQ  (CX)(R9*1), CX
+	MOVQ  CX, dup+8(FP)
+
+twin:
+	JMP ·sumFourUint8AVX2(SB)
+
+end:
+	VZEROUPPER
+	RET
+
 // func prodUint8AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·prodUint8AVX512(SB), NOSPLIT, $0-41
@@ -680,6 +771,97 @@ end:
 	VZEROUPPER
 	RET
 
+// func sumFourUint16AVX512(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·sumFourUint16AVX512(SB), NOSPLIT, $0-57
+	MOVQ dst+0(FP), AX
+	MOVQ dup+8(FP), CX
+	MOVQ a+16(FP), DX
+	MOVQ b+24(FP), BX
+	MOVQ c+32(FP), SI
+	MOVQ d+40(FP), DI
+	MOVQ n+48(FP), R8
+	XORL R9, R9
+	CMPQ R8, $0x00000100
+	JB   blockEnd
+
+block:
+	VMOVUPS (DX)(R9*1), Z0
+	VPADDW  (BX)(R9*1), Z0, Z0
+	VMOVUPS (SI)(R9*1), Z1
+	VPADDW  (DI)(R9*1), Z1, Z1
+	VPADDW  Z1, Z0, Z0
+	VMOVUPS 64(DX)(R9*1), Z1
+	VPADDW  64(BX)(R9*1), Z1, Z1
+	VMOVUPS 64(SI)(R9*1), Z2
+	VPADDW  64(DI)(R9*1), Z2, Z2
+	VPADDW  Z2, Z1, Z1
+	VMOVUPS 128(DX)(R9*1), Z2
+	VPADDW  128(BX)(R9*1), Z2, Z2
+	VMOVUPS 128(SI)(R9*1), Z3
+	VPADDW  128(DI)(R9*1), Z3, Z3
+	VPADDW  Z3, Z2, Z2
+	VMOVUPS 192(DX)(R9*1), Z3
+	VPADDW  192(BX)(R9*1), Z3, Z3
+	VMOVUPS 192(SI)(R9*1), Z4
+	VPADDW  192(DI)(R9*1), Z4, Z4
+	VPADDW  Z4, Z3, Z3
+	TESTQ   CX, CX
+	JZ      blockDst
+	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+	VMOVUPS Z2, 128(CX)(R9*1)
+	VMOVUPS Z3, 192(CX)(R9*1)
+
+blockDst:
+	CMPB     stream+56(FP), $0x00
+	JE       blockCached
+	VMOVNTPS Z0, (AX)(R9*1)
+	VMOVNTPS Z1, 64(AX)(R9*1)
+	VMOVNTPS Z2, 128(AX)(R9*1)
+	VMOVNTPS Z3, 192(AX)(R9*1)
+	JMP      blockNext
+
+blockCached:
+	VMOVUPS Z0, (AX)(R9*1)
+	VMOVUPS Z1, 64(AX)(R9*1)
+	VMOVUPS Z2, 128(AX)(R9*1)
+	VMOVUPS Z3, 192(AX)(R9*1)
+
+blockNext:
+	ADDQ $0x00000100, R9
+	SUBQ $0x00000100, R8
+	CMPQ R8, $0x00000100
+	JAE  block
+
+blockEnd:
+	TESTQ R9, R9
+	JZ    twin
+	TESTQ R8, R8
+	JZ    end
+	LEAQ  (AX)(R9*1), AX
+	MOVQ  AX, dst+0(FP)
+	LEAQ  (DX)(R9*1), DX
+	MOVQ  DX, a+16(FP)
+	LEAQ  (BX)(R9*1), BX
+	MOVQ  BX, b+24(FP)
+	LEAQ  (SI)(R9*1), SI
+	MOVQ  SI, c+32(FP)
+	LEAQ  (DI)(R9*1), DI
+	MOVQ  DI, d+40(FP)
+	MOVQ  R8, n+48(FP)
+	TESTQ CX, CX
+	JZ    twin
+	LEAQ  (CX)(R9*1), CX
+	MOVQ  CX, dup+8(FP)
+
+twin:
+	JMP ·sumFourUint16AVX2(SB)
+
+end:
+	VZEROUPPER
+	RET
+
 // func prodUint16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·prodUint16AVX512(SB), NOSPLIT, $0-41
@@ -972,6 +1154,97 @@ end:
 	VZEROUPPER
 	RET
 
+// func sumFourUint32AVX512(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// Requires: AVX, AVX512F
+TEXT ·sumFourUint32AVX512(SB), NOSPLIT, $0-57
+	MOVQ dst+0(FP), AX
+	MOVQ dup+8(FP), CX
+	MOVQ a+16(FP), DX
+	MOVQ b+24(FP), BX
+	MOVQ c+32(FP), SI
+	MOVQ d+40(FP), DI
+	MOVQ n+48(FP), R8
+	XORL R9, R9
+	CMPQ R8, $0x00000100
+	JB   blockEnd
+
+block:
+	VMOVUPS (DX)(R9*1), Z0
+	VPADDD  (BX)(R9*1), Z0, Z0
+	VMOVUPS (SI)(R9*1), Z1
+	VPADDD  (DI)(R9*1), Z1, Z1
+	VPADDD  Z1, Z0, Z0
+	VMOVUPS 64(DX)(R9*1), Z1
+	VPADDD  64(BX)(R9*1), Z1, Z1
+	VMOVUPS 64(SI)(R9*1), Z2
+	VPADDD  64(DI)(R9*1), Z2, Z2
+	VPADDD  Z2, Z1, Z1
+	VMOVUPS 128(DX)(R9*1), Z2
+	VPADDD  128(BX)(R9*1), Z2, Z2
+	VMOVUPS 128(SI)(R9*1), Z3
+	VPADDD  128(DI)(R9*1), Z3, Z3
+	VPADDD  Z3, Z2, Z2
+	VMOVUPS 192(DX)(R9*1), Z3
+	VPADDD  192(BX)(R9*1), Z3, Z3
+	VMOVUPS 192(SI)(R9*1), Z4
+	VPADDD  192(DI)(R9*1), Z4, Z4
+	VPADDD  Z4, Z3, Z3
+	TESTQ   CX, CX
+	JZ      blockDst
+	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+	VMOVUPS Z2, 128(CX)(R9*1)
+	VMOVUPS Z3, 192(CX)(R9*1)
+
+blockDst:
+	CMPB     stream+56(FP), $0x00
+	JE       blockCached
+	VMOVNTPS Z0, (AX)(R9*1)
+	VMOVNTPS Z1, 64(AX)(R9*1)
+	VMOVNTPS Z2, 128(AX)(R9*1)
+	VMOVNTPS Z3, 192(AX)(R9*1)
+	JMP      blockNext
+
+blockCached:
+	VMOVUPS Z0, (AX)(R9*1)
+	VMOVUPS Z1, 64(AX)(R9*1)
+	VMOVUPS Z2, 128(AX)(R9*1)
+	VMOVUPS Z3, 192(AX)(R9*1)
+
+blockNext:
+	ADDQ $0x00000100, R9
+	SUBQ $0x00000100, R8
+	CMPQ R8, $0x00000100
+	JAE  block
+
+blockEnd:
+	TESTQ R9, R9
+	JZ    twin
+	TESTQ R8, R8
+	JZ    end
+	LEAQ  (AX)(R9*1), AX
+	MOVQ  AX, dst+0(FP)
+	LEAQ  (DX)(R9*1), DX
+	MOVQ  DX, a+16(FP)
+	LEAQ  (BX)(R9*1), BX
+	MOVQ  BX, b+24(FP)
+	LEAQ  (SI)(R9*1), SI
+	MOVQ  SI, c+32(FP)
+	LEAQ  (DI)(R9*1), DI
+	MOVQ  DI, d+40(FP)
+	MOVQ  R8, n+48(FP)
+	TESTQ CX, CX
+	JZ    twin
+	LEAQ  (CX)(R9*1), CX
+	MOVQ  CX, dup+8(FP)
+
+twin:
+	JMP ·sumFourUint32AVX2(SB)
+
+end:
+	VZEROUPPER
+	RET
+
 // func prodUint32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
 // Requires: AVX, AVX512F
 TEXT ·prodUint32AVX512(SB), NOSPLIT, $0-41
@@ -1259,6 +1532,97 @@ blockEnd:
 
 twin:
 	JMP ·sumUint64AVX2(SB)
+
+end:
+	VZEROUPPER
+	RET
+
+// func sumFourUint64AVX512(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// Requires: AVX, AVX512F
+TEXT ·sumFourUint64AVX512(SB), NOSPLIT, $0-57
+	MOVQ dst+0(FP), AX
+	MOVQ dup+8(FP), CX
+	MOVQ a+16(FP), DX
+	MOVQ b+24(FP), BX
+	MOVQ c+32(FP), SI
+	MOVQ d+40(FP), DI
+	MOVQ n+48(FP), R8
+	XORL R9, R9
+	CMPQ R8, $0x00000100
+	JB   blockEnd
+
+block:
+	VMOVUPS (DX)(R9*1), Z0
+	VPADDQ  (BX)(R9*1), Z0, Z0
+	VMOVUPS (SI)(R9*1), Z1
+	VPADDQ  (DI)(R9*1), Z1, Z1
+	VPADDQ  Z1, Z0, Z0
+	VMOVUPS 64(DX)(R9*1), Z1
+	VPADDQ  64(BX)(R9*1), Z1, Z1
+	VMOVUPS 64(SI)(R9*1), Z2
+	VPADDQ  64(DI)(R9*1), Z2, Z2
+	VPADDQ  Z2, Z1, Z1
+	VMOVUPS 128(DX)(R9*1), Z2
+	VPADDQ  128(BX)(R9*1), Z2, Z2
+	VMOVUPS 128(SI)(R9*1), Z3
+	VPADDQ  128(DI)(R9*1), Z3, Z3
+	VPADDQ  Z3, Z2, Z2
+	VMOVUPS 192(DX)(R9*1), Z3
+	VPADDQ  192(BX)(R9*1), Z3, Z3
+	VMOVUPS 192(SI)(R9*1), Z4
+	VPADDQ  192(DI)(R9*1), Z4, Z4
+	VPADDQ  Z4, Z3, Z3
+	TESTQ   CX, CX
+	JZ      blockDst
+	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+	VMOVUPS Z2, 128(CX)(R9*1)
+	VMOVUPS Z3, 192(CX)(R9*1)
+
+blockDst:
+	CMPB     stream+56(FP), $0x00
+	JE       blockCached
+	VMOVNTPS Z0, (AX)(R9*1)
+	VMOVNTPS Z1, 64(AX)(R9*1)
+	VMOVNTPS Z2, 128(AX)(R9*1)
+	VMOVNTPS Z3, 192(AX)(R9*1)
+	JMP      blockNext
+
+blockCached:
+	VMOVUPS Z0, (AX)(R9*1)
+	VMOVUPS Z1, 64(AX)(R9*1)
+	VMOVUPS Z2, 128(AX)(R9*1)
+	VMOVUPS Z3, 192(AX)(R9*1)
+
+blockNext:
+	ADDQ $0x00000100, R9
+	SUBQ $0x00000100, R8
+	CMPQ R8, $0x00000100
+	JAE  block
+
+blockEnd:
+	TESTQ R9, R9
+	JZ    twin
+	TESTQ R8, R8
+	JZ    end
+	LEAQ  (AX)(R9*1), AX
+	MOVQ  AX, dst+0(FP)
+	LEAQ  (DX)(R9*1), DX
+	MOVQ  DX, a+16(FP)
+	LEAQ  (BX)(R9*1), BX
+	MOVQ  BX, b+24(FP)
+	LEAQ  (SI)(R9*1), SI
+	MOVQ  SI, c+32(FP)
+	LEAQ  (DI)(R9*1), DI
+	MOVQ  DI, d+40(FP)
+	MOVQ  R8, n+48(FP)
+	TESTQ CX, CX
+	JZ    twin
+	LEAQ  (CX)(R9*1), CX
+	MOVQ  CX, dup+8(FP)
+
+twin:
+	JMP ·sumFourUint64AVX2(SB)
 
 end:
 	VZEROUPPER
@@ -2140,6 +2504,97 @@ end:
 	VZEROUPPER
 	RET
 
+// func sumFourFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// Requires: AVX, AVX512F
+TEXT ·sumFourFloat32AVX512(SB), NOSPLIT, $0-57
+	MOVQ dst+0(FP), AX
+	MOVQ dup+8(FP), CX
+	MOVQ a+16(FP), DX
+	MOVQ b+24(FP), BX
+	MOVQ c+32(FP), SI
+	MOVQ d+40(FP), DI
+	MOVQ n+48(FP), R8
+	XORL R9, R9
+	CMPQ R8, $0x00000100
+	JB   blockEnd
+
+block:
+	VMOVUPS (DX)(R9*1), Z0
+	VADDPS  (BX)(R9*1), Z0, Z0
+	VMOVUPS (SI)(R9*1), Z1
+	VADDPS  (DI)(R9*1), Z1, Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS 64(DX)(R9*1), Z1
+	VADDPS  64(BX)(R9*1), Z1, Z1
+	VMOVUPS 64(SI)(R9*1), Z2
+	VADDPS  64(DI)(R9*1), Z2, Z2
+	VADDPS  Z2, Z1, Z1
+	VMOVUPS 128(DX)(R9*1), Z2
+	VADDPS  128(BX)(R9*1), Z2, Z2
+	VMOVUPS 128(SI)(R9*1), Z3
+	VADDPS  128(DI)(R9*1), Z3, Z3
+	VADDPS  Z3, Z2, Z2
+	VMOVUPS 192(DX)(R9*1), Z3
+	VADDPS  192(BX)(R9*1), Z3, Z3
+	VMOVUPS 192(SI)(R9*1), Z4
+	VADDPS  192(DI)(R9*1), Z4, Z4
+	VADDPS  Z4, Z3, Z3
+	TESTQ   CX, CX
+	JZ      blockDst
+	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+	VMOVUPS Z2, 128(CX)(R9*1)
+	VMOVUPS Z3, 192(CX)(R9*1)
+
+blockDst:
+	CMPB     stream+56(FP), $0x00
+	JE       blockCached
+	VMOVNTPS Z0, (AX)(R9*1)
+	VMOVNTPS Z1, 64(AX)(R9*1)
+	VMOVNTPS Z2, 128(AX)(R9*1)
+	VMOVNTPS Z3, 192(AX)(R9*1)
+	JMP      blockNext
+
+blockCached:
+	VMOVUPS Z0, (AX)(R9*1)
+	VMOVUPS Z1, 64(AX)(R9*1)
+	VMOVUPS Z2, 128(AX)(R9*1)
+	VMOVUPS Z3, 192(AX)(R9*1)
+
+blockNext:
+	ADDQ $0x00000100, R9
+	SUBQ $0x00000100, R8
+	CMPQ R8, $0x00000100
+	JAE  block
+
+blockEnd:
+	TESTQ R9, R9
+	JZ    twin
+	TESTQ R8, R8
+	JZ    end
+	LEAQ  (AX)(R9*1), AX
+	MOVQ  AX, dst+0(FP)
+	LEAQ  (DX)(R9*1), DX
+	MOVQ  DX, a+16(FP)
+	LEAQ  (BX)(R9*1), BX
+	MOVQ  BX, b+24(FP)
+	LEAQ  (SI)(R9*1), SI
+	MOVQ  SI, c+32(FP)
+	LEAQ  (DI)(R9*1), DI
+	MOVQ  DI, d+40(FP)
+	MOVQ  R8, n+48(FP)
+	TESTQ CX, CX
+	JZ    twin
+	LEAQ  (CX)(R9*1), CX
+	MOVQ  CX, dup+8(FP)
+
+twin:
+	JMP ·sumFourFloat32AVX2(SB)
+
+end:
+	VZEROUPPER
+	RET
+
 // func prodFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
 // Requires: AVX, AVX512F
 TEXT ·prodFloat32AVX512(SB), NOSPLIT, $0-41
@@ -2533,6 +2988,97 @@ blockEnd:
 
 twin:
 	JMP ·sumFloat64AVX2(SB)
+
+end:
+	VZEROUPPER
+	RET
+
+// func sumFourFloat64AVX512(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// Requires: AVX, AVX512F
+TEXT ·sumFourFloat64AVX512(SB), NOSPLIT, $0-57
+	MOVQ dst+0(FP), AX
+	MOVQ dup+8(FP), CX
+	MOVQ a+16(FP), DX
+	MOVQ b+24(FP), BX
+	MOVQ c+32(FP), SI
+	MOVQ d+40(FP), DI
+	MOVQ n+48(FP), R8
+	XORL R9, R9
+	CMPQ R8, $0x00000100
+	JB   blockEnd
+
+block:
+	VMOVUPS (DX)(R9*1), Z0
+	VADDPD  (BX)(R9*1), Z0, Z0
+	VMOVUPS (SI)(R9*1), Z1
+	VADDPD  (DI)(R9*1), Z1, Z1
+	VADDPD  Z1, Z0, Z0
+	VMOVUPS 64(DX)(R9*1), Z1
+	VADDPD  64(BX)(R9*1), Z1, Z1
+	VMOVUPS 64(SI)(R9*1), Z2
+	VADDPD  64(DI)(R9*1), Z2, Z2
+	VADDPD  Z2, Z1, Z1
+	VMOVUPS 128(DX)(R9*1), Z2
+	VADDPD  128(BX)(R9*1), Z2, Z2
+	VMOVUPS 128(SI)(R9*1), Z3
+	VADDPD  128(DI)(R9*1), Z3, Z3
+	VADDPD  Z3, Z2, Z2
+	VMOVUPS 192(DX)(R9*1), Z3
+	VADDPD  192(BX)(R9*1), Z3, Z3
+	VMOVUPS 192(SI)(R9*1), Z4
+	VADDPD  192(DI)(R9*1), Z4, Z4
+	VADDPD  Z4, Z3, Z3
+	TESTQ   CX, CX
+	JZ      blockDst
+	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS Z1, 64(CX)(R9*1)
+	VMOVUPS Z2, 128(CX)(R9*1)
+	VMOVUPS Z3, 192(CX)(R9*1)
+
+blockDst:
+	CMPB     stream+56(FP), $0x00
+	JE       blockCached
+	VMOVNTPS Z0, (AX)(R9*1)
+	VMOVNTPS Z1, 64(AX)(R9*1)
+	VMOVNTPS Z2, 128(AX)(R9*1)
+	VMOVNTPS Z3, 192(AX)(R9*1)
+	JMP      blockNext
+
+blockCached:
+	VMOVUPS Z0, (AX)(R9*1)
+	VMOVUPS Z1, 64(AX)(R9*1)
+	VMOVUPS Z2, 128(AX)(R9*1)
+	VMOVUPS Z3, 192(AX)(R9*1)
+
+blockNext:
+	ADDQ $0x00000100, R9
+	SUBQ $0x00000100, R8
+	CMPQ R8, $0x00000100
+	JAE  block
+
+blockEnd:
+	TESTQ R9, R9
+	JZ    twin
+	TESTQ R8, R8
+	JZ    end
+	LEAQ  (AX)(R9*1), AX
+	MOVQ  AX, dst+0(FP)
+	LEAQ  (DX)(R9*1), DX
+	MOVQ  DX, a+16(FP)
+	LEAQ  (BX)(R9*1), BX
+	MOVQ  BX, b+24(FP)
+	LEAQ  (SI)(R9*1), SI
+	MOVQ  SI, c+32(FP)
+	LEAQ  (DI)(R9*1), DI
+	MOVQ  DI, d+40(FP)
+	MOVQ  R8, n+48(FP)
+	TESTQ CX, CX
+	JZ    twin
+	LEAQ  (CX)(R9*1), CX
+	MOVQ  CX, dup+8(FP)
+
+twin:
+	JMP ·sumFourFloat64AVX2(SB)
 
 end:
 	VZEROUPPER
@@ -2939,6 +3485,109 @@ blockEnd:
 
 twin:
 	JMP ·sumFloat16AVX2(SB)
+
+end:
+	VZEROUPPER
+	RET
+
+// func sumFourFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// Requires: AVX, AVX512F
+TEXT ·sumFourFloat16AVX512(SB), NOSPLIT, $0-57
+	MOVQ dst+0(FP), AX
+	MOVQ dup+8(FP), CX
+	MOVQ a+16(FP), DX
+	MOVQ b+24(FP), BX
+	MOVQ c+32(FP), SI
+	MOVQ d+40(FP), DI
+	MOVQ n+48(FP), R8
+	XORL R9, R9
+	CMPQ R8, $0x00000080
+	JB   blockEnd
+
+block:
+	VCVTPH2PS (DX)(R9*1), Z0
+	VCVTPH2PS (BX)(R9*1), Z1
+	VADDPS    Z1, Z0, Z0
+	VCVTPH2PS (SI)(R9*1), Z1
+	VCVTPH2PS (DI)(R9*1), Z2
+	VADDPS    Z2, Z1, Z1
+	VADDPS    Z1, Z0, Z0
+	VCVTPS2PH $0x00, Z0, Y0
+	VCVTPH2PS 32(DX)(R9*1), Z1
+	VCVTPH2PS 32(BX)(R9*1), Z2
+	VADDPS    Z2, Z1, Z1
+	VCVTPH2PS 32(SI)(R9*1), Z2
+	VCVTPH2PS 32(DI)(R9*1), Z3
+	VADDPS    Z3, Z2, Z2
+	VADDPS    Z2, Z1, Z1
+	VCVTPS2PH $0x00, Z1, Y1
+	VCVTPH2PS 64(DX)(R9*1), Z2
+	VCVTPH2PS 64(BX)(R9*1), Z3
+	VADDPS    Z3, Z2, Z2
+	VCVTPH2PS 64(SI)(R9*1), Z3
+	VCVTPH2PS 64(DI)(R9*1), Z4
+	VADDPS    Z4, Z3, Z3
+	VADDPS    Z3, Z2, Z2
+	VCVTPS2PH $0x00, Z2, Y2
+	VCVTPH2PS 96(DX)(R9*1), Z3
+	VCVTPH2PS 96(BX)(R9*1), Z4
+	VADDPS    Z4, Z3, Z3
+	VCVTPH2PS 96(SI)(R9*1), Z4
+	VCVTPH2PS 96(DI)(R9*1), Z5
+	VADDPS    Z5, Z4, Z4
+	VADDPS    Z4, Z3, Z3
+	VCVTPS2PH $0x00, Z3, Y3
+	TESTQ     CX, CX
+	JZ        blockDst
+	VMOVUPS   Y0, (CX)(R9*1)
+	VMOVUPS   Y1, 32(CX)(R9*1)
+	VMOVUPS   Y2, 64(CX)(R9*1)
+	VMOVUPS   Y3, 96(CX)(R9*1)
+
+blockDst:
+	CMPB     stream+56(FP), $0x00
+	JE       blockCached
+	VMOVNTPS Y0, (AX)(R9*1)
+	VMOVNTPS Y1, 32(AX)(R9*1)
+	VMOVNTPS Y2, 64(AX)(R9*1)
+	VMOVNTPS Y3, 96(AX)(R9*1)
+	JMP      blockNext
+
+blockCached:
+	VMOVUPS Y0, (AX)(R9*1)
+	VMOVUPS Y1, 32(AX)(R9*1)
+	VMOVUPS Y2, 64(AX)(R9*1)
+	VMOVUPS Y3, 96(AX)(R9*1)
+
+blockNext:
+	ADDQ $0x00000080, R9
+	SUBQ $0x00000080, R8
+	CMPQ R8, $0x00000080
+	JAE  block
+
+blockEnd:
+	TESTQ R9, R9
+	JZ    twin
+	TESTQ R8, R8
+	JZ    end
+	LEAQ  (AX)(R9*1), AX
+	MOVQ  AX, dst+0(FP)
+	LEAQ  (DX)(R9*1), DX
+	MOVQ  DX, a+16(FP)
+	LEAQ  (BX)(R9*1), BX
+	MOVQ  BX, b+24(FP)
+	LEAQ  (SI)(R9*1), SI
+	MOVQ  SI, c+32(FP)
+	LEAQ  (DI)(R9*1), DI
+	MOVQ  DI, d+40(FP)
+	MOVQ  R8, n+48(FP)
+	TESTQ CX, CX
+	JZ    twin
+	LEAQ  (CX)(R9*1), CX
+	MOVQ  CX, dup+8(FP)
+
+twin:
+	JMP ·sumFourFloat16AVX2(SB)
 
 end:
 	VZEROUPPER
@@ -3353,6 +4002,107 @@ blockEnd:
 
 twin:
 	JMP ·sumFloat16ToFloat32AVX2(SB)
+
+end:
+	VZEROUPPER
+	RET
+
+// func sumFourFloat16ToFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// Requires: AVX, AVX512F
+TEXT ·sumFourFloat16ToFloat32AVX512(SB), NOSPLIT, $0-57
+	MOVQ dst+0(FP), AX
+	MOVQ dup+8(FP), CX
+	MOVQ a+16(FP), DX
+	MOVQ b+24(FP), BX
+	MOVQ c+32(FP), SI
+	MOVQ d+40(FP), DI
+	MOVQ n+48(FP), R8
+	SHRQ $0x01, R8
+	XORL R9, R9
+	CMPQ R8, $0x00000080
+	JB   blockEnd
+
+block:
+	VCVTPH2PS (DX)(R9*1), Z0
+	VCVTPH2PS (BX)(R9*1), Z1
+	VADDPS    Z1, Z0, Z0
+	VCVTPH2PS (SI)(R9*1), Z1
+	VCVTPH2PS (DI)(R9*1), Z2
+	VADDPS    Z2, Z1, Z1
+	VADDPS    Z1, Z0, Z0
+	VCVTPH2PS 32(DX)(R9*1), Z1
+	VCVTPH2PS 32(BX)(R9*1), Z2
+	VADDPS    Z2, Z1, Z1
+	VCVTPH2PS 32(SI)(R9*1), Z2
+	VCVTPH2PS 32(DI)(R9*1), Z3
+	VADDPS    Z3, Z2, Z2
+	VADDPS    Z2, Z1, Z1
+	VCVTPH2PS 64(DX)(R9*1), Z2
+	VCVTPH2PS 64(BX)(R9*1), Z3
+	VADDPS    Z3, Z2, Z2
+	VCVTPH2PS 64(SI)(R9*1), Z3
+	VCVTPH2PS 64(DI)(R9*1), Z4
+	VADDPS    Z4, Z3, Z3
+	VADDPS    Z3, Z2, Z2
+	VCVTPH2PS 96(DX)(R9*1), Z3
+	VCVTPH2PS 96(BX)(R9*1), Z4
+	VADDPS    Z4, Z3, Z3
+	VCVTPH2PS 96(SI)(R9*1), Z4
+	VCVTPH2PS 96(DI)(R9*1), Z5
+	VADDPS    Z5, Z4, Z4
+	VADDPS    Z4, Z3, Z3
+	TESTQ     CX, CX
+	JZ        blockDst
+	VMOVUPS   Z0, (CX)(R9*2)
+	VMOVUPS   Z1, 64(CX)(R9*2)
+	VMOVUPS   Z2, 128(CX)(R9*2)
+	VMOVUPS   Z3, 192(CX)(R9*2)
+
+blockDst:
+	CMPB     stream+56(FP), $0x00
+	JE       blockCached
+	VMOVNTPS Z0, (AX)(R9*2)
+	VMOVNTPS Z1, 64(AX)(R9*2)
+	VMOVNTPS Z2, 128(AX)(R9*2)
+	VMOVNTPS Z3, 192(AX)(R9*2)
+	JMP      blockNext
+
+blockCached:
+	VMOVUPS Z0, (AX)(R9*2)
+	VMOVUPS Z1, 64(AX)(R9*2)
+	VMOVUPS Z2, 128(AX)(R9*2)
+	VMOVUPS Z3, 192(AX)(R9*2)
+
+blockNext:
+	ADDQ $0x00000080, R9
+	SUBQ $0x00000080, R8
+	CMPQ R8, $0x00000080
+	JAE  block
+
+blockEnd:
+	TESTQ R9, R9
+	JZ    twin
+	TESTQ R8, R8
+	JZ    end
+	LEAQ  (AX)(R9*2), AX
+	MOVQ  AX, dst+0(FP)
+	LEAQ  (DX)(R9*1), DX
+	MOVQ  DX, a+16(FP)
+	LEAQ  (BX)(R9*1), BX
+	MOVQ  BX, b+24(FP)
+	LEAQ  (SI)(R9*1), SI
+	MOVQ  SI, c+32(FP)
+	LEAQ  (DI)(R9*1), DI
+	MOVQ  DI, d+40(FP)
+	SHLQ  $0x01, R8
+	MOVQ  R8, n+48(FP)
+	TESTQ CX, CX
+	JZ    twin
+	LEAQ  (CX)(R9*2), CX
+	MOVQ  CX, dup+8(FP)
+
+twin:
+	JMP ·sumFourFloat16ToFloat32AVX2(SB)
 
 end:
 	VZEROUPPER
@@ -4236,6 +4986,156 @@ GLOBL bits00007fff00007fff<>(SB), RODATA|NOPTR, $8
 DATA bits0040000000400000<>+0(SB)/8, $0x0040000000400000
 GLOBL bits0040000000400000<>(SB), RODATA|NOPTR, $8
 
+// func sumFourBFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·sumFourBFloat16AVX512(SB), NOSPLIT, $0-57
+	MOVQ dst+0(FP), AX
+	MOVQ dup+8(FP), CX
+	MOVQ a+16(FP), DX
+	MOVQ b+24(FP), BX
+	MOVQ c+32(FP), SI
+	MOVQ d+40(FP), DI
+	MOVQ n+48(FP), R8
+	XORL R9, R9
+	CMPQ R8, $0x00000080
+	JB   blockEnd
+
+block:
+	VPMOVZXWD    (DX)(R9*1), Z0
+	VPSLLD       $0x10, Z0, Z0
+	VPMOVZXWD    (BX)(R9*1), Z1
+	VPSLLD       $0x10, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	VPMOVZXWD    (SI)(R9*1), Z1
+	VPSLLD       $0x10, Z1, Z1
+	VPMOVZXWD    (DI)(R9*1), Z2
+	VPSLLD       $0x10, Z2, Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	VPSRLD       $0x10, Z0, Z1
+	VPBROADCASTQ bits0000000100000001<>+0(SB), Z2
+	VANDPS       Z2, Z1, Z1
+	VPBROADCASTQ bits00007fff00007fff<>+0(SB), Z3
+	VPADDD       Z3, Z0, Z4
+	VPADDD       Z1, Z4, Z1
+	VPBROADCASTQ bits0040000000400000<>+0(SB), Z4
+	VCMPPS       $0x03, Z0, Z0, K1
+	VPORD        Z4, Z0, K1, Z1
+	VPSRLD       $0x10, Z1, Z0
+	VPMOVDW      Z0, Y0
+	VPMOVZXWD    32(DX)(R9*1), Z1
+	VPSLLD       $0x10, Z1, Z1
+	VPMOVZXWD    32(BX)(R9*1), Z5
+	VPSLLD       $0x10, Z5, Z5
+	VADDPS       Z5, Z1, Z1
+	VPMOVZXWD    32(SI)(R9*1), Z5
+	VPSLLD       $0x10, Z5, Z5
+	VPMOVZXWD    32(DI)(R9*1), Z6
+	VPSLLD       $0x10, Z6, Z6
+	VADDPS       Z6, Z5, Z5
+	VADDPS       Z5, Z1, Z1
+	VPSRLD       $0x10, Z1, Z5
+	VANDPS       Z2, Z5, Z5
+	VPADDD       Z3, Z1, Z6
+	VPADDD       Z5, Z6, Z5
+	VCMPPS       $0x03, Z1, Z1, K1
+	VPORD        Z4, Z1, K1, Z5
+	VPSRLD       $0x10, Z5, Z1
+	VPMOVDW      Z1, Y1
+	VPMOVZXWD    64(DX)(R9*1), Z5
+	VPSLLD       $0x10, Z5, Z5
+	VPMOVZXWD    64(BX)(R9*1), Z6
+	VPSLLD       $0x10, Z6, Z6
+	VADDPS       Z6, Z5, Z5
+	VPMOVZXWD    64(SI)(R9*1), Z6
+	VPSLLD       $0x10, Z6, Z6
+	VPMOVZXWD    64(DI)(R9*1), Z7
+	VPSLLD       $0x10, Z7, Z7
+	VADDPS       Z7, Z6, Z6
+	VADDPS       Z6, Z5, Z5
+	VPSRLD       $0x10, Z5, Z6
+	VANDPS       Z2, Z6, Z6
+	VPADDD       Z3, Z5, Z7
+	VPADDD       Z6, Z7, Z6
+	VCMPPS       $0x03, Z5, Z5, K1
+	VPORD        Z4, Z5, K1, Z6
+	VPSRLD       $0x10, Z6, Z5
+	VPMOVDW      Z5, Y5
+	VPMOVZXWD    96(DX)(R9*1), Z6
+	VPSLLD       $0x10, Z6, Z6
+	VPMOVZXWD    96(BX)(R9*1), Z7
+	VPSLLD       $0x10, Z7, Z7
+	VADDPS       Z7, Z6, Z6
+	VPMOVZXWD    96(SI)(R9*1), Z7
+	VPSLLD       $0x10, Z7, Z7
+	VPMOVZXWD    96(DI)(R9*1), Z8
+	VPSLLD       $0x10, Z8, Z8
+	VADDPS       Z8, Z7, Z7
+	VADDPS       Z7, Z6, Z6
+	VPSRLD       $0x10, Z6, Z7
+	VANDPS       Z2, Z7, Z2
+	VPADDD       Z3, Z6, Z3
+	VPADDD       Z2, Z3, Z2
+	VCMPPS       $0x03, Z6, Z6, K1
+	VPORD        Z4, Z6, K1, Z2
+	VPSRLD       $0x10, Z2, Z2
+	VPMOVDW      Z2, Y2
+	TESTQ        CX, CX
+	JZ           blockDst
+	VMOVUPS      Y0, (CX)(R9*1)
+	VMOVUPS      Y1, 32(CX)(R9*1)
+	VMOVUPS      Y5, 64(CX)(R9*1)
+	VMOVUPS      Y2, 96(CX)(R9*1)
+
+blockDst:
+	CMPB     stream+56(FP), $0x00
+	JE       blockCached
+	VMOVNTPS Y0, (AX)(R9*1)
+	VMOVNTPS Y1, 32(AX)(R9*1)
+	VMOVNTPS Y5, 64(AX)(R9*1)
+	VMOVNTPS Y2, 96(AX)(R9*1)
+	JMP      blockNext
+
+blockCached:
+	VMOVUPS Y0, (AX)(R9*1)
+	VMOVUPS Y1, 32(AX)(R9*1)
+	VMOVUPS Y5, 64(AX)(R9*1)
+	VMOVUPS Y2, 96(AX)(R9*1)
+
+blockNext:
+	ADDQ $0x00000080, R9
+	SUBQ $0x00000080, R8
+	CMPQ R8, $0x00000080
+	JAE  block
+
+blockEnd:
+	TESTQ R9, R9
+	JZ    twin
+	TESTQ R8, R8
+	JZ    end
+	LEAQ  (AX)(R9*1), AX
+	MOVQ  AX, dst+0(FP)
+	LEAQ  (DX)(R9*1), DX
+	MOVQ  DX, a+16(FP)
+	LEAQ  (BX)(R9*1), BX
+	MOVQ  BX, b+24(FP)
+	LEAQ  (SI)(R9*1), SI
+	MOVQ  SI, c+32(FP)
+	LEAQ  (DI)(R9*1), DI
+	MOVQ  DI, d+40(FP)
+	MOVQ  R8, n+48(FP)
+	TESTQ CX, CX
+	JZ    twin
+	LEAQ  (CX)(R9*1), CX
+	MOVQ  CX, dup+8(FP)
+
+twin:
+	JMP ·sumFourBFloat16AVX2(SB)
+
+end:
+	VZEROUPPER
+	RET
+
 // func prodBFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·prodBFloat16AVX512(SB), NOSPLIT, $0-41
@@ -4774,6 +5674,123 @@ blockEnd:
 
 twin:
 	JMP ·sumBFloat16ToFloat32AVX2(SB)
+
+end:
+	VZEROUPPER
+	RET
+
+// func sumFourBFloat16ToFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// Requires: AVX, AVX512F
+TEXT ·sumFourBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-57
+	MOVQ dst+0(FP), AX
+	MOVQ dup+8(FP), CX
+	MOVQ a+16(FP), DX
+	MOVQ b+24(FP), BX
+	MOVQ c+32(FP), SI
+	MOVQ d+40(FP), DI
+	MOVQ n+48(FP), R8
+	SHRQ $0x01, R8
+	XORL R9, R9
+	CMPQ R8, $0x00000080
+	JB   blockEnd
+
+block:
+	VPMOVZXWD (DX)(R9*1), Z0
+	VPSLLD    $0x10, Z0, Z0
+	VPMOVZXWD (BX)(R9*1), Z1
+	VPSLLD    $0x10, Z1, Z1
+	VADDPS    Z1, Z0, Z0
+	VPMOVZXWD (SI)(R9*1), Z1
+	VPSLLD    $0x10, Z1, Z1
+	VPMOVZXWD (DI)(R9*1), Z2
+	VPSLLD    $0x10, Z2, Z2
+	VADDPS    Z2, Z1, Z1
+	VADDPS    Z1, Z0, Z0
+	VPMOVZXWD 32(DX)(R9*1), Z1
+	VPSLLD    $0x10, Z1, Z1
+	VPMOVZXWD 32(BX)(R9*1), Z2
+	VPSLLD    $0x10, Z2, Z2
+	VADDPS    Z2, Z1, Z1
+	VPMOVZXWD 32(SI)(R9*1), Z2
+	VPSLLD    $0x10, Z2, Z2
+	VPMOVZXWD 32(DI)(R9*1), Z3
+	VPSLLD    $0x10, Z3, Z3
+	VADDPS    Z3, Z2, Z2
+	VADDPS    Z2, Z1, Z1
+	VPMOVZXWD 64(DX)(R9*1), Z2
+	VPSLLD    $0x10, Z2, Z2
+	VPMOVZXWD 64(BX)(R9*1), Z3
+	VPSLLD    $0x10, Z3, Z3
+	VADDPS    Z3, Z2, Z2
+	VPMOVZXWD 64(SI)(R9*1), Z3
+	VPSLLD    $0x10, Z3, Z3
+	VPMOVZXWD 64(DI)(R9*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z3, Z3
+	VADDPS    Z3, Z2, Z2
+	VPMOVZXWD 96(DX)(R9*1), Z3
+	VPSLLD    $0x10, Z3, Z3
+	VPMOVZXWD 96(BX)(R9*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VADDPS    Z4, Z3, Z3
+	VPMOVZXWD 96(SI)(R9*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VPMOVZXWD 96(DI)(R9*1), Z5
+	VPSLLD    $0x10, Z5, Z5
+	VADDPS    Z5, Z4, Z4
+	VADDPS    Z4, Z3, Z3
+	TESTQ     CX, CX
+	JZ        blockDst
+	VMOVUPS   Z0, (CX)(R9*2)
+	VMOVUPS   Z1, 64(CX)(R9*2)
+	VMOVUPS   Z2, 128(CX)(R9*2)
+	VMOVUPS   Z3, 192(CX)(R9*2)
+
+blockDst:
+	CMPB     stream+56(FP), $0x00
+	JE       blockCached
+	VMOVNTPS Z0, (AX)(R9*2)
+	VMOVNTPS Z1, 64(AX)(R9*2)
+	VMOVNTPS Z2, 128(AX)(R9*2)
+	VMOVNTPS Z3, 192(AX)(R9*2)
+	JMP      blockNext
+
+blockCached:
+	VMOVUPS Z0, (AX)(R9*2)
+	VMOVUPS Z1, 64(AX)(R9*2)
+	VMOVUPS Z2, 128(AX)(R9*2)
+	VMOVUPS Z3, 192(AX)(R9*2)
+
+blockNext:
+	ADDQ $0x00000080, R9
+	SUBQ $0x00000080, R8
+	CMPQ R8, $0x00000080
+	JAE  block
+
+blockEnd:
+	TESTQ R9, R9
+	JZ    twin
+	TESTQ R8, R8
+	JZ    end
+	LEAQ  (AX)(R9*2), AX
+	MOVQ  AX, dst+0(FP)
+	LEAQ  (DX)(R9*1), DX
+	MOVQ  DX, a+16(FP)
+	LEAQ  (BX)(R9*1), BX
+	MOVQ  BX, b+24(FP)
+	LEAQ  (SI)(R9*1), SI
+	MOVQ  SI, c+32(FP)
+	LEAQ  (DI)(R9*1), DI
+	MOVQ  DI, d+40(FP)
+	SHLQ  $0x01, R8
+	MOVQ  R8, n+48(FP)
+	TESTQ CX, CX
+	JZ    twin
+	LEAQ  (CX)(R9*2), CX
+	MOVQ  CX, dup+8(FP)
+
+twin:
+	JMP ·sumFourBFloat16ToFloat32AVX2(SB)
 
 end:
 	VZEROUPPER

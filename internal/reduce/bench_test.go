@@ -30,7 +30,7 @@ func BenchmarkReduce(b *testing.B) {
 	for _, shape := range []struct {
 		inputs, outputs int
 		stream          bool
-	}{{2, 1, false}, {2, 2, false}, {2, 2, true}, {8, 1, false}} {
+	}{{2, 1, false}, {2, 2, false}, {2, 2, true}, {4, 2, false}, {8, 1, false}} {
 		for _, size := range benchSizes {
 			b.Run(fmt.Sprintf("srcs=%d/dsts=%d/stream=%t/bytes=%d", shape.inputs, shape.outputs, shape.stream, size), func(b *testing.B) {
 				benchReduce(b, k, elem.Float32, shape.inputs, shape.outputs, size, shape.stream)

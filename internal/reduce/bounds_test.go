@@ -34,19 +34,21 @@ var calls = []call{
 	{"Partial", 2, 1, false, true, func(t *Tree, k *Kernel, d, s [][]byte) { t.Partial(k, d[0], s) }},
 	{"Reduce of two", 2, 2, false, false, func(t *Tree, k *Kernel, d, s [][]byte) { t.Reduce(k, d, s, 2, false) }},
 	{"streaming Reduce", 3, 2, false, false, func(t *Tree, k *Kernel, d, s [][]byte) { t.Reduce(k, d, s, 3, true) }},
+	{"Partial of four", 4, 1, false, true, func(t *Tree, k *Kernel, d, s [][]byte) { t.Partial(k, d[0], s) }},
+	{"Reduce of four", 4, 2, false, false, func(t *Tree, k *Kernel, d, s [][]byte) { t.Reduce(k, d, s, 4, true) }},
 }
 
 // A sweep runs a function on slices of every length up to maxCount that end at, or up to 63 bytes
 // short of, a guard page. Each length so starts at every offset in a cache line.
 type sweep struct {
 	in, out [][]byte // guarded memory
-	every   bool     // try all gaps for each length, not just none and one other
+	every   bool     // try all gaps for each length, not just a sample
 }
 
 func newSweep(t *testing.T, s *set) *sweep {
 	// The portable loops are blind to alignment, and the race detector to assembly.
 	w := &sweep{every: s != &portable && !raceEnabled}
-	for range 3 {
+	for range 4 {
 		w.in, w.out = append(w.in, guarded(t, pagedLen)), append(w.out, guarded(t, pagedLen))
 	}
 	return w
@@ -64,7 +66,7 @@ func (w *sweep) check(in, out elem.Type, inputs [][]byte, want []byte, outputs i
 			copy(w.in[i][inEnd-len(input):], input)
 		}
 		first, step := 0, 1
-		if gap > 0 && !w.every {
+		if !w.every && (gap > 0 || raceEnabled) {
 			first, step = gap/align, cacheLine/align
 		}
 		for count := first; count <= maxCount; count += step {
@@ -104,8 +106,8 @@ func TestEveryLengthAndOffsetMatchesPortable(t *testing.T) {
 			form := map[bool]elem.Type{false: p.typ, true: wideType(p.typ)}
 			k, oracle := s.kernel(p.typ, p.op), portable.kernel(p.typ, p.op)
 			for _, c := range calls {
-				if c.srcs == 1 && p.op != Sum && p.op != Avg {
-					continue // The conversions are the same as those of Sum.
+				if (c.srcs == 1 || c.srcs == 4) && p.op != Sum && p.op != Avg {
+					continue // Other ops have no conversions or quads of their own.
 				}
 				in, out := form[c.wideIn], form[c.wideOut]
 				inputs := make([][]byte, c.srcs)

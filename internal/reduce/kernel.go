@@ -20,6 +20,10 @@ type Kernel struct {
 	root foldLoop // wide to narrow
 	pair foldLoop // narrow to narrow
 
+	// These do two levels of a tree in one pass, and are nil if the set cannot.
+	quadLeaf quadLoop // narrow to wide
+	quad     quadLoop // narrow to narrow
+
 	widen  convertLoop
 	narrow convertLoop
 	divide convertLoop // also narrows; nil unless the op is Avg
@@ -71,6 +75,8 @@ func (s *set) kernel(t elem.Type, op Op) *Kernel {
 	k.leaf = s.fold(signature{op, narrow, wide})
 	k.root = s.fold(signature{op, wide, narrow})
 	k.pair = s.fold(signature{op, narrow, narrow})
+	k.quadLeaf = s.quads[signature{op, narrow, wide}]
+	k.quad = s.quads[signature{op, narrow, narrow}]
 	return k
 }
 

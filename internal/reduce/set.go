@@ -12,6 +12,8 @@ import "github.com/tutti-go/tutti/internal/elem"
 type (
 	// A foldLoop combines a and b.
 	foldLoop func(dst, dup, a, b *byte, n int, stream bool)
+	// A quadLoop combines four inputs as (a·b)·(c·d).
+	quadLoop func(dst, dup, a, b, c, d *byte, n int, stream bool)
 	// A convertLoop changes the form of src. Those of Avg first divide it by ranks.
 	convertLoop func(dst, dup, src *byte, ranks, n int, stream bool)
 )
@@ -32,6 +34,7 @@ type signature struct {
 // A set holds the loops for one instruction set.
 type set struct {
 	name     string
+	quads    map[signature]quadLoop
 	folds    map[signature]foldLoop
 	converts map[signature]convertLoop
 	copy     convertLoop

@@ -85,6 +85,8 @@ func (t *Tree) reduceTile(k *Kernel, dsts, srcs [][]byte, ranks, off, n int, str
 		k.finisher(ranks)(dst, dup, t.subtree(k, srcs, off, n, 0), ranks, n, stream)
 	case len(srcs) == 2:
 		k.pair(dst, dup, &srcs[0][off], &srcs[1][off], n, stream)
+	case len(srcs) == 4 && k.quad != nil:
+		k.quad(dst, dup, &srcs[0][off], &srcs[1][off], &srcs[2][off], &srcs[3][off], n, stream)
 	default:
 		a, b := t.children(k, srcs, off, n, 0)
 		k.root(dst, dup, a, b, n, stream)
@@ -113,6 +115,8 @@ func (t *Tree) combine(k *Kernel, dst *byte, srcs [][]byte, off, n, level int) {
 		k.widen(dst, nil, &srcs[0][off], 0, wide, false)
 	case len(srcs) == 2 && k.leaf != nil:
 		k.leaf(dst, nil, &srcs[0][off], &srcs[1][off], wide, false)
+	case len(srcs) == 4 && k.quadLeaf != nil:
+		k.quadLeaf(dst, nil, &srcs[0][off], &srcs[1][off], &srcs[2][off], &srcs[3][off], wide, false)
 	default:
 		a, b := t.children(k, srcs, off, n, level)
 		k.fold(dst, nil, a, b, wide, false)

@@ -77,9 +77,13 @@ func TestTreeEqualsItsSteps(t *testing.T) {
 		var tree Tree
 		for _, p := range distinctPairings() {
 			k := s.kernel(p.typ, p.op)
+			count := 75
+			if p.op == Avg || p == (pairing{elem.Float16, Sum}) {
+				count += tileSize / k.WideSize
+			}
 			var srcs [][]byte
-			for range 7 {
-				srcs = append(srcs, randomValues(r, p.typ, tileSize/k.WideSize+3))
+			for range 9 {
+				srcs = append(srcs, randomValues(r, p.typ, count))
 				wide, final := stepwise(portable.kernel(p.typ, p.op), srcs)
 				gotWide, gotFinal := buffer(len(wide)), buffer(len(final))
 				tree.Partial(k, gotWide, srcs)

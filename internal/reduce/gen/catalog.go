@@ -60,6 +60,7 @@ func (n number) lane() number {
 type loop struct {
 	op      op
 	in, out number
+	quad    bool // op has four inputs, not two
 }
 
 var copyLoop = loop{in: u8, out: u8}
@@ -67,12 +68,17 @@ var copyLoop = loop{in: u8, out: u8}
 // catalog lists the loops of an instruction set. Signed sums and products use the unsigned loops,
 // and bitwise operations of every width use those for bytes.
 func catalog() []loop {
-	loops := []loop{copyLoop, {opAnd, u8, u8}, {opOr, u8, u8}, {opXor, u8, u8}}
+	loops := []loop{copyLoop}
 	add := func(in, out number, ops ...op) {
 		for _, o := range ops {
-			loops = append(loops, loop{o, in, out})
+			loops = append(loops, loop{op: o, in: in, out: out})
+			// A quad reads the ranks' inputs, so never narrows. Only sums are common enough to earn one.
+			if o == opSum && in.size <= out.size {
+				loops = append(loops, loop{op: o, in: in, out: out, quad: true})
+			}
 		}
 	}
+	add(u8, u8, opAnd, opOr, opXor)
 	for _, n := range unsigned {
 		add(n, n, opSum, opProd, opMin, opMax)
 	}
@@ -90,7 +96,7 @@ func catalog() []loop {
 	return loops
 }
 
-// folds reports whether l has two inputs.
+// folds reports whether l combines several inputs.
 func (l loop) folds() bool { return l.op != "" && l.op != opAvg }
 
 func (l loop) bitwise() bool { return l.op == opAnd || l.op == opOr || l.op == opXor }
@@ -106,6 +112,8 @@ func (l loop) symbol(target isa) string {
 		verb = "convert"
 	case l.op == opAvg:
 		verb = "divide"
+	case l.quad:
+		verb += "Four"
 	}
 	if l.in != l.out {
 		noun += "To" + l.out.name
@@ -113,17 +121,20 @@ func (l loop) symbol(target isa) string {
 	return verb + noun + string(target)
 }
 
-// parameters returns those of a foldLoop or a convertLoop.
+// parameters returns those of a quadLoop, a foldLoop or a convertLoop.
 func (l loop) parameters() string {
 	if l.folds() {
-		return "(dst, dup, a, b *byte, n int, stream bool)"
+		return "(dst, dup, " + strings.Join(l.inputs(), ", ") + " *byte, n int, stream bool)"
 	}
 	return "(dst, dup, src *byte, ranks, n int, stream bool)"
 }
 
 // inputs names the parameters that l reads elements from.
 func (l loop) inputs() []string {
-	if l.folds() {
+	switch {
+	case l.quad:
+		return []string{"a", "b", "c", "d"}
+	case l.folds():
 		return []string{"a", "b"}
 	}
 	return []string{"src"}

@@ -65,10 +65,12 @@ func assembly(target isa, loops []loop) ([]byte, error) {
 
 // declarations returns the Go side of the loops: their prototypes and the set that holds them.
 func declarations(target isa, loops []loop) ([]byte, error) {
-	var folds, converts, prototypes strings.Builder
+	var quads, folds, converts, prototypes strings.Builder
 	for _, l := range loops {
 		table := &converts
-		if l.folds() {
+		if l.quad {
+			table = &quads
+		} else if l.folds() {
 			table = &folds
 		}
 		for _, key := range l.keys() {
@@ -78,7 +80,7 @@ func declarations(target isa, loops []loop) ([]byte, error) {
 	}
 	var b bytes.Buffer
 	fmt.Fprintf(&b, goFile, config.GeneratedWarning(), target.setName(),
-		&folds, &converts, copyLoop.symbol(target), &prototypes)
+		&quads, &folds, &converts, copyLoop.symbol(target), &prototypes)
 	return format.Source(b.Bytes())
 }
 
@@ -90,11 +92,13 @@ import "github.com/tutti-go/tutti/internal/elem"
 
 var %[2]s = set{
 	name: %[2]q,
-	folds: map[signature]foldLoop{
+	quads: map[signature]quadLoop{
 		%[3]s},
-	converts: map[signature]convertLoop{
+	folds: map[signature]foldLoop{
 		%[4]s},
-	copy: %[5]s,
+	converts: map[signature]convertLoop{
+		%[5]s},
+	copy: %[6]s,
 	fence: storeFence,
 }
-%[6]s`
+%[7]s`

@@ -105,10 +105,13 @@ func (e *emitter) compute(f *frame, count int) []reg.Register {
 	results := make([]reg.Register, count)
 	for i := range results {
 		input := func(which int) operand.Op { return e.load(f.in, f.at(f.srcs[which], f.in, i*e.width)) }
+		fold := func(a, b operand.Op) vector { return e.fold(f.op, f.in.lane(), e.register(a), b) }
 		v := e.register(input(0))
 		switch {
+		case f.quad:
+			v = fold(fold(v, input(1)), fold(input(2), input(3)))
 		case f.folds():
-			v = e.fold(f.op, f.in.lane(), v, input(1))
+			v = fold(v, input(1))
 		case f.op == opAvg:
 			v = e.apply(byFloat(f.in, e.VDIVPS, e.VDIVPD), v, divisor)
 		}
