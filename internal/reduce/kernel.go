@@ -126,6 +126,9 @@ func (k *Kernel) Identity(dst []byte) {
 
 func (k *Kernel) divides(ranks int) bool { return k.divide != nil && ranks > 1 }
 
+// pairs reports whether k.pair is all that it takes to reduce two inputs.
+func (k *Kernel) pairs(ranks int) bool { return k.pair != nil && !k.divides(ranks) }
+
 func (k *Kernel) finisher(ranks int) convertLoop {
 	if k.divides(ranks) {
 		return k.divide

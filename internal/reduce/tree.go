@@ -26,19 +26,22 @@ type Tree struct {
 // There must be at least one of each, all narrow and of one length. A destination may be exactly one
 // of the sources. stream is a hint that dsts[0] will not be read soon and should bypass the cache.
 func (t *Tree) Reduce(k *Kernel, dsts, srcs [][]byte, ranks int, stream bool) {
+	// One short call is the case in which overhead shows, so it is checked for without a loop.
+	if len(srcs) == 2 && len(dsts) <= 2 && !stream && k.pairs(ranks) {
+		a, b, dst, last := srcs[0], srcs[1], dsts[0], dsts[len(dsts)-1]
+		n := len(a)
+		if 0 < n && n <= maxRun && n&(k.Size-1) == 0 && len(b) == n && len(dst) == n && len(last) == n {
+			k.pair(&dst[0], second(dsts, 0), &a[0], &b[0], n, false)
+			return
+		}
+	}
+
 	size := k.checkSources(srcs)
 	for _, dst := range dsts {
 		checkLen(dst, size)
 	}
-	// Two sources and two destinations of a few elements are the case in which overhead shows.
-	direct := len(srcs) == 2 && k.pair != nil && !k.divides(ranks)
-	if direct && len(dsts) <= 2 && !stream && 0 < size && size <= maxRun {
-		k.pair(&dsts[0][0], second(dsts, 0), &srcs[0][0], &srcs[1][0], size, false)
-		return
-	}
-
-	step := maxRun
-	if !direct || len(dsts) > 2 {
+	step := maxRun // A single pass needs nothing to stay in the cache.
+	if len(srcs) != 2 || len(dsts) > 2 || !k.pairs(ranks) {
 		step = tileSize >> k.shift
 		t.reserve(len(srcs))
 	}
