@@ -7,24 +7,19 @@ import (
 	"time"
 )
 
-// quietTime is how long a finished stream must stay silent to count as ended.
-const quietTime = 100 * time.Millisecond
-
 // copyOutput copies from r, a pipe or pseudo-terminal, until it ends. It reads on if w fails, so
 // that the writing process never blocks.
 func copyOutput(w io.Writer, r *os.File) {
 	buf := make([]byte, 32<<10)
-	for finishing := false; ; {
-		if finishing {
-			_ = r.SetReadDeadline(time.Now().Add(quietTime))
-		}
-		n, err := r.Read(buf)
-		if n > 0 {
+	read := (*os.File).Read
+	for {
+		n, err := read(r, buf)
+		switch {
+		case n > 0:
 			_, _ = w.Write(buf[:n])
-		}
-		if !finishing && errors.Is(err, os.ErrDeadlineExceeded) {
-			finishing = true
-		} else if err != nil {
+		case errors.Is(err, os.ErrDeadlineExceeded):
+			read = readBuffered
+		default:
 			return
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/tutti-go/tutti/internal/fdlimit"
 	"github.com/tutti-go/tutti/internal/launch/keeper"
 )
 
@@ -55,7 +56,7 @@ func newHost(k *keeper.Keeper, exits chan<- exit) *host {
 func (h *host) start(r rankSpec) {
 	exited := func(e keeper.Exit) { h.exits <- exit{r.rank, h.name, e} }
 	if err := h.spawn(r, exited); err != nil {
-		exited(keeper.Exit{Err: err})
+		exited(keeper.Exit{Err: fdlimit.Explain(err)})
 	}
 }
 

@@ -3,7 +3,6 @@ package launch
 import (
 	"context"
 	"errors"
-	gobuild "go/build"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -36,7 +35,7 @@ func findProgram(ctx context.Context, name string) (program, error) {
 		return executable(name, name)
 	case errors.Is(err, fs.ErrPermission):
 		return program{}, errorf(statusNotExecutable, "%s: %w", name, withoutPath(err))
-	case filepath.IsAbs(name) || gobuild.IsLocalImport(name) || strings.HasSuffix(name, ".go"):
+	case filepath.IsAbs(name) || strings.HasPrefix(name, ".") || strings.HasSuffix(name, ".go"):
 		return program{}, errorf(statusNotFound, "%s: %w", name, withoutPath(err))
 	case isMainPackage(ctx, name):
 		return program{name: name, source: name}, nil

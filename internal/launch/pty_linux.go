@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"errors"
 	"os"
 	"strconv"
 
@@ -41,15 +40,4 @@ func copyWindowSize(dst, src *os.File) {
 	if size, err := unix.IoctlGetWinsize(int(src.Fd()), unix.TIOCGWINSZ); err == nil {
 		_ = control(dst, func(fd int) error { return unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, size) })
 	}
-}
-
-// control calls fn with f's descriptor. Unlike Fd, it leaves f's deadlines working.
-func control(f *os.File, fn func(fd int) error) error {
-	conn, err := f.SyscallConn()
-	if err != nil {
-		return err
-	}
-	var fnErr error
-	err = conn.Control(func(fd uintptr) { fnErr = fn(int(fd)) })
-	return errors.Join(err, fnErr)
 }

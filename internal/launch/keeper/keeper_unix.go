@@ -50,8 +50,9 @@ func Start() (*Keeper, error) {
 		Path: path,
 		Args: []string{processName},
 		// The user's GODEBUG and the like are meant for the job.
-		Env:    []string{"GOMAXPROCS=1"},
-		Stdin:  theirs,
+		Env:   []string{"GOMAXPROCS=1"},
+		Stdin: theirs,
+		// Whoever reads this to its end has waited for the cleaning up, even after SIGKILL.
 		Stderr: os.Stderr,
 		// Signals from the terminal, or to this process's group, must not reach it.
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
