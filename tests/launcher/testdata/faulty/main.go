@@ -1,0 +1,56 @@
+// Faulty reduces in a loop, until rank 2 commits the fault that the argument names.
+package main
+
+import (
+	"context"
+	"errors"
+	"log"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/tutti-go/tutti/collectives"
+	"github.com/tutti-go/tutti/comm"
+)
+
+func main() {
+	fault := "none"
+	if os.Getenv("TUTTI_RANK") == "2" {
+		fault = os.Args[1]
+	}
+	if fault == "no-init" {
+		return
+	}
+	ctx := context.Background()
+	c, err := comm.Init(ctx)
+	if err != nil {
+		log.Fatal(err)
+	}
+	data := make([]float32, 1<<16)
+	for step := range 10 {
+		if step == 5 {
+			commit(c, fault)
+		}
+		if err := collectives.AllReduce(ctx, c, data, data, collectives.Sum); err != nil {
+			log.Fatal(err)
+		}
+	}
+	if err := c.Close(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func commit(c *comm.Comm, fault string) {
+	switch fault {
+	case "exit":
+		os.Exit(3)
+	case "leave":
+		os.Exit(0)
+	case "kill":
+		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+	case "abort": // and exit after the ranks that this fails
+		c.Abort(errors.New("bad input"))
+		time.Sleep(400 * time.Millisecond)
+		os.Exit(3)
+	}
+}
