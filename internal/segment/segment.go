@@ -1,0 +1,103 @@
+// Package segment allocates memory that other processes of the host can map.
+//
+// All segments of a process are ranges of one sparse, nameless file, the heap. A peer that was
+// given the heap's descriptor once can map any later segment from its [Place] alone. Freeing
+// punches a hole and no range is ever used twice, so a stale mapping costs no memory, and a late
+// store through one reaches nobody.
+//
+// Where the system has no such file, segments are Go memory.
+package segment
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/tutti-go/tutti/internal/elem"
+)
+
+// A Place is where a segment lies in its process's heap.
+type Place struct{ Offset, Size int64 }
+
+type segment struct {
+	memory []byte
+	offset int64
+}
+
+// table is every live segment of the process.
+var table struct {
+	mu       sync.RWMutex
+	segments []segment // by address
+	heap     heap
+}
+
+// ErrUnknown says that some memory is not the start of a live segment.
+var ErrUnknown = errors.New("not the start of a live segment")
+
+// Alloc returns size zero bytes, more than none, that start on a page. With commit it claims their
+// pages now, so that a shortage is an error; without, pages are claimed as they are touched.
+func Alloc(size int, commit bool) ([]byte, error) {
+	table.mu.Lock()
+	s, err := table.heap.alloc(size)
+	if err == nil {
+		i, _ := search(s.memory)
+		table.segments = slices.Insert(table.segments, i, s)
+	}
+	table.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	if commit {
+		if err := table.heap.commit(s); err != nil {
+			return nil, errors.Join(err, Free(s.memory))
+		}
+	}
+	return s.memory[:size:size], nil
+}
+
+// Free ends the segment that starts at b. Peers that still map it read zeros.
+func Free(b []byte) error { return remove(b, true) }
+
+// Leave is like [Free], but keeps the contents for peers until one of them calls [Discard].
+func Leave(b []byte) error { return remove(b, false) }
+
+func remove(b []byte, discard bool) error {
+	table.mu.Lock()
+	defer table.mu.Unlock()
+	i, found := search(b)
+	if !found {
+		return ErrUnknown
+	}
+	s := table.segments[i]
+	table.segments = slices.Delete(table.segments, i, i+1)
+	if discard {
+		Discard(s.memory)
+	}
+	return table.heap.free(s)
+}
+
+// Find returns the segment that holds all of b, and where in it b starts.
+func Find(b []byte) (p Place, start int, ok bool) {
+	table.mu.RLock()
+	defer table.mu.RUnlock()
+	i, found := search(b)
+	if !found {
+		i--
+	}
+	if i < 0 {
+		return Place{}, 0, false
+	}
+	s := table.segments[i]
+	skip := elem.Address(b) - elem.Address(s.memory)
+	if skip+uintptr(len(b)) > uintptr(len(s.memory)) {
+		return Place{}, 0, false
+	}
+	return Place{Offset: s.offset, Size: int64(len(s.memory))}, int(skip), true
+}
+
+func search(b []byte) (int, bool) {
+	return slices.BinarySearchFunc(table.segments, elem.Address(b), func(s segment, address uintptr) int {
+		return cmp.Compare(elem.Address(s.memory), address)
+	})
+}

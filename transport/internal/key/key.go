@@ -1,0 +1,44 @@
+// Package key is the wire form of a registered region.
+package key
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+
+	"github.com/tutti-go/tutti/internal/segment"
+)
+
+// A Key names a region to a peer.
+type Key struct {
+	ID    uint64
+	Size  int
+	Place segment.Place // the shared segment that holds the region; zero if none does
+	Start int           // where in that segment the region starts
+}
+
+const size = 5 * 8
+
+// Append appends the key's wire form to b.
+func (k Key) Append(b []byte) []byte {
+	for _, word := range [...]uint64{k.ID, uint64(k.Size), uint64(k.Place.Offset), uint64(k.Place.Size), uint64(k.Start)} {
+		b = binary.LittleEndian.AppendUint64(b, word)
+	}
+	return b
+}
+
+// Parse is the inverse of Append. It checks that the region lies within its segment.
+func Parse(b []byte) (Key, error) {
+	if len(b) != size {
+		return Key{}, fmt.Errorf("a key of %d bytes: want %d", len(b), size)
+	}
+	word := func(i int) uint64 { return binary.LittleEndian.Uint64(b[8*i:]) }
+	length, offset, span, start := word(1), word(2), word(3), word(4)
+	if length|offset|span|start > math.MaxInt || span > 0 && start+length > span {
+		return Key{}, fmt.Errorf("a key for %d bytes at %d of a segment of %d", length, start, span)
+	}
+	return Key{
+		ID: word(0), Size: int(length),
+		Place: segment.Place{Offset: int64(offset), Size: int64(span)}, Start: int(start),
+	}, nil
+}

@@ -1,0 +1,211 @@
+// Package ring is a stream of bytes in each direction through memory that two ranks share.
+//
+// Each direction is a ring of records: a 64-bit length, then the bytes, padded to a cache line.
+// The reader polls the length of the next record, so a short write and the news of it travel in one
+// line. The writer zeroes that length before it publishes the record in front of it, so old bytes
+// are never taken for one.
+package ring
+
+import (
+	"errors"
+	"io"
+	"sync/atomic"
+
+	"github.com/tutti-go/tutti/internal/elem"
+	"github.com/tutti-go/tutti/transport"
+)
+
+const (
+	line       = 64
+	lengthSize = 8
+
+	// A long write is cut into this many records for each turn of the ring, so that the reader
+	// copies one out while the writer copies the next in.
+	pieces = 8
+
+	// The control blocks take a page, and the rings follow.
+	controlSize = 4096
+)
+
+// control is what one side publishes. Processors fetch lines in pairs, so each word has a pair.
+type control struct {
+	consumed atomic.Uint64 // how far this side has read; stored about once a piece
+	_        [2*line - 8]byte
+	armed    atomic.Uint64 // what this side sleeps for; the peer clears it when it wakes the side
+	_        [2*line - 8]byte
+}
+
+const (
+	armedForData = 1 + iota
+	armedForRoom // and for data
+)
+
+// Size returns how much memory to give a pair of ranks that each have the given number of peers.
+func Size(peers int) int {
+	capacity := 256 << 10
+	for capacity > 32<<10 && capacity*peers > 4<<20 {
+		capacity /= 2
+	}
+	return controlSize + 2*capacity
+}
+
+// A Pipe is one side's view of the two rings.
+type Pipe struct {
+	mine, theirs *control
+	in, out      []byte
+	wakePeer     func()
+	hungUp       atomic.Bool
+
+	// Positions count bytes since the start, and never wrap.
+	written   uint64 // the next record goes here
+	limit     uint64 // the reader was last seen to have made room up to here
+	read      uint64 // the record after the current one is here
+	published uint64
+	unread    []byte // of the current record
+}
+
+// A Side is one of the two ends of the memory.
+type Side int
+
+// The sides. A rank that talks to itself takes Both.
+const (
+	First Side = iota
+	Second
+	Both
+)
+
+// New returns one side of some zeroed, page-aligned memory whose length came from [Size].
+func New(memory []byte, side Side, wakePeer func()) (*Pipe, error) {
+	capacity := (len(memory) - controlSize) / 2
+	if capacity < controlSize || capacity&(capacity-1) != 0 {
+		return nil, errors.New("shared memory of a size that fits no ring")
+	}
+	me, peer := int(side), 1-int(side)
+	if side == Both {
+		me, peer = 0, 0
+	}
+	return &Pipe{
+		mine:     elem.At[control](memory[me*controlSize/2:]),
+		theirs:   elem.At[control](memory[peer*controlSize/2:]),
+		in:       memory[controlSize+me*capacity:][:capacity],
+		out:      memory[controlSize+peer*capacity:][:capacity],
+		wakePeer: wakePeer,
+		limit:    uint64(capacity),
+	}, nil
+}
+
+func from(ring []byte, position uint64) []byte { return ring[position&uint64(len(ring)-1):] }
+
+func recordSize(n int) uint64 { return uint64(lengthSize+n+line-1) &^ (line - 1) }
+
+// room returns how long a record may be, in whole lines. One line is kept for the next length.
+func (p *Pipe) room(want uint64) uint64 {
+	if p.limit-p.written < want+line {
+		p.limit = p.theirs.consumed.Load() + uint64(len(p.out))
+	}
+	return min(want, p.limit-p.written-line)
+}
+
+// Write copies as much of vector as there is room for.
+func (p *Pipe) Write(vector [][]byte) (int, error) {
+	total := 0
+	for _, b := range vector {
+		total += len(b)
+	}
+	sent := 0
+	for sent < total {
+		record := from(p.out, p.written)
+		size := p.room(min(recordSize(total-sent), uint64(min(len(record), len(p.out)/pieces))))
+		if size == 0 {
+			break
+		}
+		n := min(total-sent, int(size)-lengthSize)
+		p.written += size
+		*elem.At[uint64](from(p.out, p.written)) = 0
+		for body := record[lengthSize:][:n]; len(body) > 0; {
+			copied := copy(body, vector[0])
+			if body = body[copied:]; copied == len(vector[0]) {
+				vector = vector[1:]
+			} else {
+				vector[0] = vector[0][copied:]
+			}
+		}
+		elem.At[atomic.Uint64](record).Store(uint64(n))
+		p.wake(armedForData)
+		sent += n
+	}
+	return sent, nil
+}
+
+// Read fills as much of vector as it can. It returns [io.EOF] when the peer has hung up and all
+// that it wrote has been read.
+func (p *Pipe) Read(vector [][]byte) (int, error) {
+	got := 0
+	for _, b := range vector {
+		for len(b) > 0 {
+			if len(p.unread) == 0 {
+				if ok, err := p.nextRecord(); !ok {
+					if got > 0 {
+						err = nil
+					}
+					return got, err
+				}
+			}
+			n := copy(b, p.unread)
+			b, p.unread, got = b[n:], p.unread[n:], got+n
+			if len(p.unread) == 0 && p.read-p.published >= uint64(len(p.in)/pieces) {
+				p.published = p.read
+				p.mine.consumed.Store(p.read)
+				p.wake(armedForRoom)
+			}
+		}
+	}
+	return got, nil
+}
+
+func (p *Pipe) nextRecord() (bool, error) {
+	hungUp := p.hungUp.Load() // before the length, or a last record could slip between the two
+	record := from(p.in, p.read)
+	switch n := elem.At[atomic.Uint64](record).Load(); {
+	case n == 0 && hungUp:
+		return false, io.EOF
+	case n == 0:
+		return false, nil
+	case n > uint64(len(record)-lengthSize):
+		return false, errors.New("a record overruns its ring")
+	default:
+		p.unread = record[lengthSize:][:n]
+		p.read += recordSize(int(n))
+		return true, nil
+	}
+}
+
+// Arm asks the peer for a wake-up, and reports whether there is still nothing to do.
+//
+// This side stores armed and then loads the ring; the peer stores to the ring and then loads armed.
+// All four are sequentially consistent, so at least one of the two sees the other's store.
+func (p *Pipe) Arm(writing bool) (transport.Event, bool) {
+	if writing {
+		p.mine.armed.Store(armedForRoom)
+	} else {
+		p.mine.armed.Store(armedForData)
+	}
+	busy := len(p.unread) > 0 || elem.At[atomic.Uint64](from(p.in, p.read)).Load() != 0 ||
+		p.hungUp.Load() || writing && p.room(line) > 0
+	return transport.Event{}, !busy
+}
+
+func (p *Pipe) wake(least uint64) {
+	if p.theirs.armed.Load() >= least && p.theirs.armed.Swap(0) != 0 {
+		p.wakePeer()
+	}
+}
+
+// Nudge wakes the peer if it is armed.
+func (p *Pipe) Nudge() { p.wake(armedForData) }
+
+// Settle returns true: what was written is in memory that the peer holds too.
+func (p *Pipe) Settle() bool { return true }
+
+// HangUp records that the peer will write no more. It may be called from any goroutine.
+func (p *Pipe) HangUp() { p.hungUp.Store(true) }

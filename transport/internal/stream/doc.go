@@ -1,0 +1,8 @@
+// Package stream makes a lane out of a [Pipe] of bytes. The in-process, shared-memory and TCP
+// transports are all this one lane over different pipes.
+//
+// Everything travels as frames (frame.go). A put or get whose remote memory is mapped is a plain
+// copy; otherwise its frames are written straight from the source and read straight into the
+// destination. send.go is the outgoing half of the lane, receive.go the incoming, and mesh.go
+// connects pipes between processes.
+package stream

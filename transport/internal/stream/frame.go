@@ -1,0 +1,80 @@
+package stream
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/tutti-go/tutti/transport"
+)
+
+// A frame is a prefix, then a descriptor for each of its segments, then its payload.
+// Numbers are little-endian.
+//
+//	prefix      kind:1 flags:1 segments:2 payload:4 header:40
+//	descriptor  region:8 offset:8 length:4
+const (
+	prefixSize     = 48
+	descriptorSize = 20
+
+	// A longer put or get is split, which bounds what a cancellation must copy, and keeps each
+	// vectored system call under its limit of 1,024 buffers.
+	maxSegments = 1000
+	maxPayload  = transport.MaxMessage
+)
+
+type frameKind uint8
+
+const (
+	frameMessage frameKind = iota + 1
+	framePut               // the header is the signal's notice
+	frameGet               // has descriptors but no payload
+	frameReply             // answers the oldest get: its data, then a byte that is 1 if they are valid
+	frameBye
+)
+
+// flagContinues marks a put frame that is not the first of its put.
+const flagContinues = 1
+
+type prefix struct {
+	kind     frameKind
+	flags    uint8
+	segments int
+	payload  int
+	header   transport.Header
+}
+
+var le = binary.LittleEndian
+
+func (p *prefix) encode(b *[prefixSize]byte) {
+	le.PutUint64(b[0:], uint64(p.kind)|uint64(p.flags)<<8|uint64(p.segments)<<16|uint64(p.payload)<<32)
+	le.PutUint64(b[8:], uint64(p.header.Kind)|uint64(p.header.Tag)<<32)
+	le.PutUint64(b[16:], p.header.Context)
+	le.PutUint64(b[24:], p.header.Args[0])
+	le.PutUint64(b[32:], p.header.Args[1])
+	le.PutUint64(b[40:], p.header.Args[2])
+}
+
+func (p *prefix) decode(b *[prefixSize]byte) error {
+	payload := le.Uint32(b[4:])
+	p.kind, p.flags, p.segments, p.payload = frameKind(b[0]), b[1], int(le.Uint16(b[2:])), int(payload)
+	p.header.Kind, p.header.Tag, p.header.Context = le.Uint32(b[8:]), le.Uint32(b[12:]), le.Uint64(b[16:])
+	p.header.Args = [3]uint64{le.Uint64(b[24:]), le.Uint64(b[32:]), le.Uint64(b[40:])}
+	listed := p.kind == framePut || p.kind == frameGet
+	if p.kind < frameMessage || p.kind > frameBye || payload > maxPayload || p.segments > maxSegments || p.segments > 0 && !listed {
+		return fmt.Errorf("bad frame of kind %d with %d segments and %d bytes", p.kind, p.segments, payload)
+	}
+	return nil
+}
+
+type descriptor struct {
+	region, offset uint64
+	length         uint32
+}
+
+func (d descriptor) append(b []byte) []byte {
+	return le.AppendUint32(le.AppendUint64(le.AppendUint64(b, d.region), d.offset), d.length)
+}
+
+func decodeDescriptor(b []byte) descriptor {
+	return descriptor{region: le.Uint64(b), offset: le.Uint64(b[8:]), length: le.Uint32(b[16:])}
+}

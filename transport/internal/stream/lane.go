@@ -1,0 +1,214 @@
+package stream
+
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/tutti-go/tutti/transport"
+	"github.com/tutti-go/tutti/transport/internal/key"
+)
+
+// A Pipe is a stream of bytes in each direction. No method blocks.
+type Pipe interface {
+	// Read and Write move as many bytes as they can at once, perhaps none. They may change vector.
+	Read(vector [][]byte) (int, error)
+	Write(vector [][]byte) (int, error)
+
+	// Arm is [transport.Lane.Arm] for a lane that wants to read, and perhaps to write.
+	Arm(writing bool) (event transport.Event, idle bool)
+
+	// Nudge is [transport.Lane.Nudge].
+	Nudge()
+
+	// Map returns a remote with direct access to the region of k, or the zero Remote if it has none.
+	Map(k key.Key) (transport.Remote, error)
+
+	// Settle ends the writing, and reports whether what was written would survive a Close.
+	Settle() bool
+
+	Close()
+}
+
+// pollBudget is roughly how many bytes one call moves in each direction.
+const pollBudget = 1 << 20
+
+// A Lane is a [transport.Lane] over a pipe.
+type Lane struct {
+	peer     int
+	registry *transport.Registry
+	wake     func()
+
+	arrival atomic.Pointer[arrival] // set once, from any goroutine
+	pipe    Pipe                    // nil until the arrival is taken up, and after the end
+	err     error                   // why the lane has ended
+	leaving bool
+
+	out  outbound
+	in   inbound
+	gets queue // the frames of gets that await their replies
+	free queue
+}
+
+// An arrival is the outcome of connecting.
+type arrival struct {
+	pipe Pipe
+	err  error
+}
+
+// NewLane returns a lane that queues what it is given until [Lane.Attach].
+func NewLane(local *transport.Local, peer int) *Lane {
+	return &Lane{peer: peer, registry: local.Memory, wake: local.Wake}
+}
+
+// Attach gives the lane its pipe, or the reason why it will have none. Only the first call counts.
+// Unlike the other methods, it may be called at any time.
+func (l *Lane) Attach(pipe Pipe, err error) {
+	if l.arrival.CompareAndSwap(nil, &arrival{pipe, err}) {
+		l.wake()
+	} else if pipe != nil {
+		pipe.Close()
+	}
+}
+
+// Unpack implements [transport.Lane].
+func (l *Lane) Unpack(b []byte) (transport.Remote, error) {
+	k, err := key.Parse(b)
+	switch {
+	case err != nil:
+		return transport.Remote{}, err
+	case l.err != nil:
+		return transport.Remote{}, l.err
+	case l.pipe == nil:
+		return transport.Remote{}, transport.ErrNotConnected
+	}
+	remote, err := l.pipe.Map(k)
+	remote.ID, remote.Size = k.ID, k.Size
+	return remote, err
+}
+
+// Poll implements [transport.Lane].
+func (l *Lane) Poll(sink transport.Sink) (moved bool, err error) {
+	if l.pipe == nil {
+		a := l.arrival.Load()
+		if l.err != nil || a == nil {
+			return false, l.err
+		}
+		if a.err != nil {
+			l.Close(a.err)
+			return true, l.err
+		}
+		l.pipe, moved = a.pipe, true
+	}
+	read, err := l.receive(sink)
+	if err != nil {
+		l.Close(l.diagnose(err))
+	}
+	if l.out.queue.head != nil && l.flush() {
+		moved = true
+	}
+	if l.leaving && l.err == nil && l.out.queue.head == nil && l.pipe.Settle() {
+		l.Close(transport.ErrLeft)
+	}
+	return moved || read, l.err
+}
+
+// A pipeError is a failure of the pipe, as opposed to one of the protocol.
+type pipeError struct{ error }
+
+// diagnose says what the failure of a read means.
+func (l *Lane) diagnose(err error) error {
+	switch _, hungUp := errors.AsType[pipeError](err); {
+	case !hungUp:
+		return err
+	case l.leaving:
+		return transport.ErrLeft
+	case !l.in.heard:
+		// A rank that is closing drops the connections that it has not yet taken up.
+		return fmt.Errorf("%w: %w", transport.ErrUnreachable, err)
+	}
+	return fmt.Errorf("%w: %w", transport.ErrLost, err)
+}
+
+// Arm implements [transport.Lane].
+func (l *Lane) Arm() (transport.Event, bool) {
+	if l.pipe == nil {
+		return transport.Event{}, l.arrival.Load() == nil
+	}
+	pending := l.out.queue.head != nil && !l.out.failed
+	if pending && !l.out.blocked {
+		return transport.Event{}, false
+	}
+	return l.pipe.Arm(pending)
+}
+
+// Nudge implements [transport.Lane].
+func (l *Lane) Nudge() {
+	if l.pipe != nil {
+		l.pipe.Nudge()
+	}
+}
+
+// Shutdown implements [transport.Lane].
+func (l *Lane) Shutdown() {
+	if l.usable() == nil {
+		l.sendFrame(&prefix{kind: frameBye}, nil)
+		l.leaving = true
+	}
+}
+
+func (l *Lane) usable() error {
+	if l.leaving && l.err == nil {
+		return transport.ErrLeft
+	}
+	return l.err
+}
+
+// Cancel implements [transport.Lane].
+func (l *Lane) Cancel(done transport.Completion) {
+	l.cancelOutbound(done)
+	for o := l.gets.head; o != nil; o = o.next {
+		if o.done == done {
+			o.done = nil
+			if o == l.gets.head && l.in.landing && l.in.prefix.kind == frameReply {
+				l.in.parts.forget(1)
+			}
+		}
+	}
+	if l.in.done == done {
+		l.in.done = nil
+		l.in.parts.forget(0)
+	}
+}
+
+// Close implements [transport.Lane].
+func (l *Lane) Close(err error) {
+	if l.err != nil {
+		return
+	}
+	l.err, l.pipe = err, nil
+	if a := l.arrival.Swap(&arrival{err: err}); a != nil && a.pipe != nil {
+		a.pipe.Close()
+	}
+	l.out.parts.reset()
+	l.in.parts.reset()
+	for _, q := range []*queue{&l.out.queue, &l.gets} {
+		for q.head != nil {
+			l.fail(q.head, err)
+			q.pop()
+		}
+	}
+	if done := l.in.done; done != nil {
+		l.in.done = nil
+		done.Complete(err)
+	}
+}
+
+// fail completes an operation, if it has a completion, and abandons its other frames.
+func (l *Lane) fail(o *op, err error) {
+	if done := o.done; done != nil {
+		o.done = nil
+		l.Cancel(done)
+		done.Complete(err)
+	}
+}

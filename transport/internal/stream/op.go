@@ -1,0 +1,91 @@
+package stream
+
+import "github.com/tutti-go/tutti/transport"
+
+// An op is an entry in one of a lane's queues. Ops are reused, with their slices.
+type op struct {
+	next *op
+	kind opKind
+	done transport.Completion
+
+	// bytes is the frames of an opRaw, of which sent have gone, or the descriptors of an opReply,
+	// which come to size bytes.
+	bytes      []byte
+	sent, size int
+
+	// list is the segments of a put or get. Those before at have been dealt with, and list[at] is
+	// trimmed as it goes.
+	list   []transport.Segment
+	at     int
+	notice transport.Header
+	framed bool // a frame of this op has been started
+	last   bool // no more frames follow
+}
+
+type opKind uint8
+
+const (
+	opRaw   opKind = iota // frames that the lane owns
+	opPut                 // the caller's put
+	opGet                 // the caller's get, or in Lane.gets one frame's share of it
+	opReply               // the answer to a peer's get
+)
+
+// A queue is a list of ops, first in, first out.
+type queue struct{ head, tail *op }
+
+func (q *queue) push(o *op) {
+	if q.head == nil {
+		q.head = o
+	} else {
+		q.tail.next = o
+	}
+	q.tail = o
+}
+
+func (q *queue) pop() *op {
+	o := q.head
+	if q.head, o.next = o.next, nil; q.head == nil {
+		q.tail = nil
+	}
+	return o
+}
+
+func (l *Lane) newOp(kind opKind) *op {
+	if l.free.head == nil {
+		return &op{kind: kind}
+	}
+	o := l.free.pop()
+	o.kind = kind
+	return o
+}
+
+func (l *Lane) recycle(o *op) {
+	o.become(opRaw)
+	if cap(o.bytes) <= maxBacklog {
+		l.free.push(o)
+	}
+}
+
+// become empties an op, keeping its place in its queue.
+func (o *op) become(kind opKind) {
+	clear(o.list)
+	*o = op{next: o.next, kind: kind, bytes: o.bytes[:0], list: o.list[:0]}
+}
+
+// take removes and returns at most limit bytes from the front of the list.
+func (o *op) take(limit int) transport.Segment {
+	rest := &o.list[o.at]
+	s := *rest
+	if len(s.Local) <= limit {
+		o.at++
+		return s
+	}
+	s.Local, rest.Local = s.Local[:limit], s.Local[limit:]
+	rest.Offset += limit
+	return s
+}
+
+// nextIsMapped and nextIsFramed tell how the next segment travels, if there is one.
+func (o *op) nextIsMapped() bool { return o.at < len(o.list) && o.list[o.at].Remote.Mapped != nil }
+func (o *op) nextIsFramed() bool { return o.at < len(o.list) && o.list[o.at].Remote.Mapped == nil }

@@ -1,0 +1,151 @@
+package stream
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/tutti-go/tutti/transport"
+)
+
+// inbound is the receiving half of a lane. It reads a frame's prefix, then its descriptors, then
+// its payload, and never past what it has a place for.
+type inbound struct {
+	raw     [prefixSize]byte
+	got     int // bytes of raw
+	prefix  prefix
+	listing bool // parts is the descriptors
+	landing bool // parts is the payload
+	parts   parts
+	vector  [1][]byte
+
+	descriptors []byte
+	done        transport.Completion // of the arriving message
+	valid       [1]byte              // of the arriving reply
+	spoiled     bool                 // a frame of the arriving put had no place
+	heard       bool                 // the peer has sent something
+}
+
+// frameCost is what a frame counts for in the budget beyond its bytes.
+const frameCost = pollBudget / 64
+
+// receive reads what the pipe has, within the budget. An error ends the lane.
+func (l *Lane) receive(sink transport.Sink) (moved bool, err error) {
+	in := &l.in
+	for budget := pollBudget; budget > 0 && l.pipe != nil; {
+		var n int
+		if in.got < prefixSize {
+			in.vector[0] = in.raw[in.got:]
+			n, err = l.pipe.Read(in.vector[:])
+			in.got += n
+		} else {
+			n, err = l.pipe.Read(in.parts.hold())
+			in.parts.advance(n)
+		}
+		if err != nil {
+			return true, pipeError{err}
+		}
+		if n == 0 {
+			break
+		}
+		moved, in.heard, budget = true, true, budget-n
+		for in.got == prefixSize && in.parts.empty() && l.pipe != nil {
+			if err := l.proceed(sink); err != nil {
+				return true, err
+			}
+			budget -= frameCost / 2
+		}
+	}
+	return moved, nil
+}
+
+// proceed moves on when a section of the frame is complete.
+func (l *Lane) proceed(sink transport.Sink) error {
+	in := &l.in
+	switch {
+	case in.landing:
+		missed := in.parts.missed
+		in.parts.reset()
+		in.got, in.landing = 0, false
+		l.landed(sink, missed)
+		return nil
+	case in.listing:
+		in.parts.reset()
+	default:
+		if err := in.prefix.decode(&in.raw); err != nil {
+			return err
+		}
+		size := in.prefix.segments * descriptorSize
+		if in.descriptors = slices.Grow(in.descriptors[:0], size)[:size]; size > 0 {
+			in.listing = true
+			in.parts.add(in.descriptors)
+			return nil
+		}
+	}
+	in.listing, in.landing = false, true
+	return l.place(sink)
+}
+
+// place finds where the payload belongs.
+func (l *Lane) place(sink transport.Sink) error {
+	in := &l.in
+	size := in.prefix.payload
+	switch in.prefix.kind {
+	case frameMessage:
+		var dst []byte
+		dst, in.done = sink.Receive(l.peer, &in.prefix.header, size)
+		dst = dst[:min(size, len(dst))]
+		in.parts.add(dst)
+		in.parts.addNowhere(size - len(dst))
+	case framePut:
+		return in.parts.addRegions(l.registry, in.descriptors, size)
+	case frameGet:
+		if !l.leaving {
+			reply := l.newOp(opReply)
+			reply.bytes, reply.size = append(reply.bytes, in.descriptors...), size
+			l.out.queue.push(reply)
+		}
+	case frameReply:
+		get := l.gets.head
+		if get == nil || get.size != size {
+			return errors.New("bad frame that answers no get")
+		}
+		for _, s := range get.list {
+			in.parts.add(s.Local)
+		}
+		if get.done == nil {
+			in.parts.forget(0)
+		}
+		in.parts.add(in.valid[:])
+	case frameBye:
+		return transport.ErrLeft
+	}
+	return nil
+}
+
+// landed acts on a whole frame.
+func (l *Lane) landed(sink transport.Sink, missed bool) {
+	in := &l.in
+	switch in.prefix.kind {
+	case frameMessage:
+		if done := in.done; done != nil {
+			in.done = nil
+			done.Complete(nil)
+		}
+	case framePut:
+		// A signal vouches for the data, so it is dropped with any of them.
+		in.spoiled = missed || in.spoiled && in.prefix.flags&flagContinues != 0
+		if in.prefix.header.Kind != 0 && !in.spoiled {
+			if _, done := sink.Receive(l.peer, &in.prefix.header, 0); done != nil {
+				done.Complete(nil)
+			}
+		}
+	case frameReply:
+		get := l.gets.pop()
+		if in.valid[0] != 1 {
+			l.fail(get, transport.ErrStale)
+		} else if get.last && get.done != nil {
+			get.done.Complete(nil)
+		}
+		l.recycle(get)
+	}
+}

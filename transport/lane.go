@@ -1,0 +1,104 @@
+package transport
+
+import "errors"
+
+// MaxMessage is the most data that [Lane.Send] takes.
+const MaxMessage = 1 << 20
+
+var (
+	// ErrNotConnected says that a lane is still being set up. Try again later.
+	ErrNotConnected = errors.New("not connected yet")
+
+	// ErrStale says that a key's memory is no longer registered.
+	ErrStale = errors.New("the remote memory is no longer registered")
+
+	// ErrLeft ends a lane that either side has shut down in good order.
+	ErrLeft = errors.New("it has left the job")
+
+	// ErrUnreachable ends a lane whose peer was never heard from, and may have left or died.
+	ErrUnreachable = errors.New("it is gone or cannot be reached")
+
+	// ErrLost ends a lane whose peer vanished without shutting it down.
+	ErrLost = errors.New("connection lost")
+)
+
+// A Header describes a message. Lanes carry it without looking inside.
+type Header struct {
+	Kind, Tag uint32
+	Context   uint64
+	Args      [3]uint64
+}
+
+// A Segment is one element of a put or get: all of Local, and as many bytes at Offset in Remote.
+// If Local is empty, the rest is not looked at.
+type Segment struct {
+	Local  []byte
+	Remote *Remote
+	Offset int
+}
+
+// A Signal is what a put does at its target once its data has landed. The zero Signal does nothing.
+type Signal struct {
+	// Notice, unless its Kind is 0, arrives as a message without data.
+	Notice Header
+}
+
+// A Completion learns, once, that an operation in progress has ended. It may use the lane.
+type Completion interface {
+	Complete(err error)
+}
+
+// A Sink takes arriving messages. It may use the lane.
+type Sink interface {
+	// Receive says where the size bytes of a message belong; those that dst has no room for are
+	// dropped. done, if not nil, is completed when all have arrived. h is valid until then.
+	Receive(from int, h *Header, size int) (dst []byte, done Completion)
+}
+
+// A Lane is an ordered, reliable path to one peer. It can be used as soon as it exists, and
+// connects in the background. No method blocks, and none may be called during another.
+//
+// Put and Get either finish in place, and never call done, or return false and call it later. Until
+// then they borrow the segments' memory and remotes, but not the list. One bad segment fails the
+// whole list before a byte moves.
+type Lane interface {
+	// Send sends a header and the concatenation of data, and keeps neither.
+	Send(h Header, data [][]byte) error
+
+	// Put copies each segment to the peer. It is done when the local memory may be reused.
+	// The peer sees its data before its signal, and before any later message.
+	Put(list []Segment, then Signal, done Completion) (inPlace bool, err error)
+
+	// Get copies each segment from the peer. It is done when the data has landed.
+	Get(list []Segment, done Completion) (inPlace bool, err error)
+
+	// Cancel abandons the put, get or arriving message that has this completion. The lane touches
+	// its memory no more and does not complete it.
+	Cancel(done Completion)
+
+	// Unpack opens a key that the peer made with [Region.AppendKey].
+	Unpack(key []byte) (Remote, error)
+
+	// Poll moves a bounded amount of data in both directions. An error means that the lane has
+	// ended, and has completed all that was in progress with that error.
+	Poll(sink Sink) (moved bool, err error)
+
+	// Arm reports whether Poll has nothing to do. If so, when that changes either the event
+	// happens or [Local.Wake] is rung.
+	Arm() (event Event, idle bool)
+
+	// Nudge wakes the peer if its side is armed. Call it after a store that the peer may wait for.
+	Nudge()
+
+	// Shutdown takes leave. Poll returns [ErrLeft] once all that was sent is safe with the peer.
+	Shutdown()
+
+	// Close ends the lane at once, completing all that is in progress with err.
+	Close(err error)
+}
+
+// An Event is a file descriptor becoming ready. The zero Event never happens.
+type Event struct {
+	FD          int
+	Read, Write bool
+}

@@ -1,0 +1,102 @@
+package transport
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tutti-go/tutti/internal/segment"
+	"github.com/tutti-go/tutti/transport/internal/key"
+)
+
+// A Registry holds the memory that a rank's peers may put to and get from. The zero value is ready
+// for use, by any number of goroutines.
+type Registry struct {
+	mu    sync.Mutex
+	slots []*slot
+	free  []*slot
+}
+
+// A slot holds one region after another, each under a new generation.
+type slot struct {
+	// state is the generation in its high half, odd while a region is registered, and the number
+	// of holders in its low half.
+	state    atomic.Uint64
+	index    uint32
+	memory   []byte
+	registry *Registry
+}
+
+const generation = 1 << 32
+
+// A Region is registered memory. The zero Region is none.
+type Region struct {
+	slot *slot
+	id   uint64 // the generation, then the slot's index
+}
+
+// Register lets peers reach b until the region is released.
+func (r *Registry) Register(b []byte) Region {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var s *slot
+	if n := len(r.free); n > 0 {
+		s, r.free = r.free[n-1], r.free[:n-1]
+	} else {
+		s = &slot{index: uint32(len(r.slots)), registry: r}
+		r.slots = append(r.slots, s)
+	}
+	s.memory = b
+	return Region{slot: s, id: s.state.Add(generation) | uint64(s.index)}
+}
+
+// Find returns the region that an identifier from a key names, which may have been released.
+func (r *Registry) Find(id uint64) Region {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if index := uint64(uint32(id)); index < uint64(len(r.slots)) && id&generation != 0 {
+		return Region{slot: r.slots[index], id: id}
+	}
+	return Region{}
+}
+
+// AppendKey appends to b what a peer needs to reach the region, which must still be registered.
+func (r Region) AppendKey(b []byte) []byte {
+	k := key.Key{ID: r.id, Size: len(r.slot.memory)}
+	k.Place, k.Start, _ = segment.Find(r.slot.memory)
+	return k.Append(b)
+}
+
+// Hold returns the region's memory and keeps it registered until [Region.Drop], or returns false if
+// it has been released. A holder must not wait for anything.
+func (r Region) Hold() ([]byte, bool) {
+	for r.slot != nil {
+		state := r.slot.state.Load()
+		if state/generation != r.id/generation {
+			break
+		}
+		if r.slot.state.CompareAndSwap(state, state+1) {
+			return r.slot.memory, true
+		}
+	}
+	return nil, false
+}
+
+// Drop undoes a successful [Region.Hold].
+func (r Region) Drop() { r.slot.state.Add(^uint64(0)) }
+
+// Release ends the registration; call it once. When it returns, nothing in this process touches the
+// memory through the region any more. Releasing the zero Region does nothing.
+func (r Region) Release() {
+	s := r.slot
+	if s == nil {
+		return
+	}
+	for state := s.state.Add(generation); state%generation != 0; state = s.state.Load() {
+		runtime.Gosched()
+	}
+	s.registry.mu.Lock()
+	defer s.registry.mu.Unlock()
+	s.memory = nil
+	s.registry.free = append(s.registry.free, s)
+}

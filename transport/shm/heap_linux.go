@@ -1,0 +1,84 @@
+//go:build !tutti_portable
+
+package shm
+
+import (
+	"fmt"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tutti-go/tutti/internal/segment"
+	"github.com/tutti-go/tutti/transport"
+	"github.com/tutti-go/tutti/transport/internal/key"
+)
+
+// maxMappings bounds the segments of one peer that stay mapped while no remote uses them.
+const maxMappings = 256
+
+// A peerHeap maps the segments of another process as its keys name them. A place in a heap is never
+// used twice, so a cached mapping is never wrong; one of a freed segment only takes up addresses.
+type peerHeap struct {
+	fd       int
+	mappings map[segment.Place]*mapping
+	clock    uint64
+}
+
+type mapping struct {
+	memory []byte
+	users  atomic.Int64 // remotes, and the cache
+	used   uint64       // the heap's clock at the last use
+}
+
+func (h *peerHeap) Map(k key.Key) (transport.Remote, error) {
+	if k.Place.Size == 0 {
+		return transport.Remote{}, nil
+	}
+	m := h.mappings[k.Place]
+	if m == nil {
+		memory, err := segment.Map(h.fd, k.Place)
+		if err != nil {
+			return transport.Remote{}, fmt.Errorf("map a peer's memory: %w", err)
+		}
+		m = &mapping{memory: memory}
+		m.users.Store(1)
+		h.makeRoom()
+		h.mappings[k.Place] = m
+	}
+	h.clock++
+	m.used = h.clock
+	m.users.Add(1)
+	return transport.Remote{Mapped: m.memory[k.Start:][:k.Size:k.Size], Mapping: m}, nil
+}
+
+// makeRoom drops the mapping that was used longest ago, if the cache is full.
+func (h *peerHeap) makeRoom() {
+	if h.mappings == nil {
+		h.mappings = make(map[segment.Place]*mapping)
+	}
+	if len(h.mappings) < maxMappings {
+		return
+	}
+	var oldest segment.Place
+	for place, m := range h.mappings {
+		if oldest.Size == 0 || m.used < h.mappings[oldest].used {
+			oldest = place
+		}
+	}
+	h.mappings[oldest].Close()
+	delete(h.mappings, oldest)
+}
+
+func (h *peerHeap) close() {
+	for _, m := range h.mappings {
+		m.Close()
+	}
+	unix.Close(h.fd)
+}
+
+func (m *mapping) Close() error {
+	if m.users.Add(-1) > 0 {
+		return nil
+	}
+	return segment.Unmap(m.memory)
+}

@@ -1,0 +1,114 @@
+//go:build !tutti_portable
+
+package shm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tutti-go/tutti/internal/fdlimit"
+	"github.com/tutti-go/tutti/internal/hostid"
+	"github.com/tutti-go/tutti/internal/segment"
+	"github.com/tutti-go/tutti/transport"
+	"github.com/tutti-go/tutti/transport/internal/stream"
+)
+
+type port struct {
+	*stream.Mesh
+	local *transport.Local
+	heap  int
+	peers atomic.Int64 // on this host
+
+	host         string
+	proofAddress string
+	proofs       io.Closer
+}
+
+func (kind) Open(local *transport.Local) (_ transport.Port, err error) {
+	p := &port{local: local, host: hostid.Host()}
+	if p.heap, err = segment.OpenHeap(); err != nil {
+		return nil, err
+	}
+	if p.proofAddress, p.proofs, err = local.Network.Listen("unix", offerProof); err != nil {
+		segment.CloseHeap()
+		return nil, fdlimit.Explain(err)
+	}
+	if p.Mesh, err = stream.NewMesh(local, "unix", p.upgrade); err != nil {
+		p.proofs.Close()
+		segment.CloseHeap()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *port) Address() string {
+	return p.host + "\n" + p.proofAddress + "\n" + p.Mesh.Address()
+}
+
+func (*port) Maps() transport.Mapping { return transport.MapsShared }
+
+// Meet puts this rank in the domain of the first rank that claims the same host, provided that it
+// can really map that rank's memory. A host's identity is only a hint: machines get cloned.
+func (p *port) Meet(ctx context.Context, addresses []string) (string, error) {
+	first, proofAddress := -1, ""
+	meshes := make([]string, len(addresses))
+	for rank, address := range addresses {
+		fields := strings.Split(address, "\n")
+		if len(fields) != 3 || fields[0] != p.host {
+			continue
+		}
+		if first < 0 {
+			first, proofAddress = rank, fields[1]
+		}
+		meshes[rank] = fields[2]
+		p.peers.Add(1)
+	}
+	p.SetAddresses(meshes)
+	if first != p.local.Rank {
+		if err := p.demandProof(ctx, first, proofAddress); err != nil {
+			return "", fmt.Errorf("cannot share memory with rank %d: %w", first, fdlimit.Explain(err))
+		}
+	}
+	return strconv.Itoa(first), nil
+}
+
+func offerProof(_ int, conn net.Conn) {
+	defer conn.Close()
+	if fd, err := segment.NewFile("tutti-proof", os.Getpagesize()); err == nil {
+		_ = sendFiles(conn, fd) // the other side reports a failure
+		unix.Close(fd)
+	}
+}
+
+func (p *port) demandProof(ctx context.Context, rank int, address string) error {
+	conn, err := p.local.Network.Dial(ctx, rank, address)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	fds, err := receiveFiles(conn, 1)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fds[0])
+	page, err := segment.Map(fds[0], segment.Place{Size: int64(os.Getpagesize())})
+	if err != nil {
+		return err
+	}
+	return segment.Unmap(page)
+}
+
+func (p *port) Close() error {
+	defer segment.CloseHeap()
+	return errors.Join(p.proofs.Close(), p.Mesh.Close())
+}

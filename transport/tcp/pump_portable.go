@@ -1,0 +1,137 @@
+//go:build !linux || tutti_portable
+
+package tcp
+
+import (
+	"bytes"
+	"net"
+	"sync"
+
+	"github.com/tutti-go/tutti/transport"
+	"github.com/tutti-go/tutti/transport/internal/stream"
+)
+
+// pumpBuffer bounds the bytes that wait in each direction.
+const pumpBuffer = 256 << 10
+
+// A pump is a pipe over a blocking connection, with a goroutine for each direction.
+type pump struct {
+	unmapped
+	conn    net.Conn
+	wake    func()
+	workers sync.WaitGroup
+
+	mu                sync.Mutex
+	changed           sync.Cond
+	in, out           bytes.Buffer
+	readErr, writeErr error
+	armed             bool
+	settling, closed  bool
+}
+
+func upgrader(local *transport.Local) stream.Upgrade {
+	return func(conn net.Conn, _ bool) (stream.Pipe, error) {
+		p := &pump{conn: conn, wake: local.Wake}
+		p.changed.L = &p.mu
+		p.workers.Go(p.fill)
+		p.workers.Go(p.drain)
+		return p, nil
+	}
+}
+
+func (p *pump) fill() {
+	buf := make([]byte, pumpBuffer/4)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for p.readErr == nil && !p.closed {
+		if p.in.Len() >= pumpBuffer {
+			p.changed.Wait()
+			continue
+		}
+		p.mu.Unlock()
+		n, err := p.conn.Read(buf)
+		p.mu.Lock()
+		p.in.Write(buf[:n])
+		p.readErr = err
+		p.notify()
+	}
+}
+
+func (p *pump) drain() {
+	buf := make([]byte, pumpBuffer/4)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for p.writeErr == nil && !p.closed {
+		n, _ := p.out.Read(buf) // fails only when empty
+		switch {
+		case n > 0:
+			p.notify()
+			p.mu.Unlock()
+			_, err := p.conn.Write(buf[:n])
+			p.mu.Lock()
+			p.writeErr = err
+		case p.settling:
+			p.writeErr = p.conn.(*net.TCPConn).CloseWrite()
+			return
+		default:
+			p.changed.Wait()
+		}
+	}
+}
+
+func (p *pump) notify() {
+	if p.armed {
+		p.armed = false
+		p.wake()
+	}
+}
+
+func (p *pump) Read(vector [][]byte) (int, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.in.Len() == 0 {
+		return 0, p.readErr
+	}
+	got := 0
+	for _, b := range vector {
+		got += copy(b, p.in.Next(len(b)))
+	}
+	p.changed.Broadcast()
+	return got, nil
+}
+
+func (p *pump) Write(vector [][]byte) (int, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	before := p.out.Len()
+	for _, b := range vector {
+		p.out.Write(b[:min(len(b), pumpBuffer-p.out.Len())])
+	}
+	p.changed.Broadcast()
+	return p.out.Len() - before, p.writeErr
+}
+
+func (p *pump) Arm(writing bool) (transport.Event, bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.armed = true
+	return transport.Event{}, p.in.Len() == 0 && p.readErr == nil && (!writing || p.out.Len() == pumpBuffer)
+}
+
+// Settle never reports true: the only portable proof of delivery is that the peer hangs up.
+func (p *pump) Settle() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.settling = true
+	p.changed.Broadcast()
+	return false
+}
+
+func (p *pump) Close() {
+	p.mu.Lock()
+	p.closed = true
+	p.changed.Broadcast()
+	p.mu.Unlock()
+	p.conn.Close()
+	p.workers.Wait()
+}

@@ -1,0 +1,133 @@
+//go:build !tutti_portable
+
+package tcp
+
+import (
+	"cmp"
+	"io"
+	"net"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tutti-go/tutti/transport"
+	"github.com/tutti-go/tutti/transport/internal/stream"
+)
+
+// smallIO is the size up to which one more copy costs less than a vector or a second system call.
+const smallIO = 4 << 10
+
+// A socket is a pipe over a non-blocking socket.
+type socket struct {
+	unmapped
+	fd      int
+	calls   vectorCalls
+	gather  [smallIO]byte
+	ahead   [2 * smallIO]byte
+	unread  []byte // of ahead
+	drained bool   // the last read emptied the socket
+	shut    bool
+}
+
+func upgrader(*transport.Local) stream.Upgrade {
+	return func(conn net.Conn, _ bool) (stream.Pipe, error) {
+		raw, err := conn.(*net.TCPConn).SyscallConn()
+		if err != nil {
+			return nil, err
+		}
+		// The copy of the descriptor keeps Go's options, non-blocking and no delay, but not its poller.
+		s := new(socket)
+		var dupErr error
+		err = raw.Control(func(fd uintptr) { s.fd, dupErr = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) })
+		if err := cmp.Or(err, os.NewSyscallError("dup", dupErr)); err != nil {
+			return nil, err
+		}
+		conn.Close()
+		return s, nil
+	}
+}
+
+func (s *socket) Write(vector [][]byte) (int, error) {
+	if len(vector) == 1 {
+		return outcome(send(s.fd, vector[0]))
+	}
+	if length(vector) > smallIO {
+		return outcome(s.calls.do(unix.SYS_SENDMSG, s.fd, vector, nil))
+	}
+	small := s.gather[:0]
+	for _, b := range vector {
+		small = append(small, b...)
+	}
+	return outcome(send(s.fd, small))
+}
+
+// Read serves short reads from a buffer, and lets long ones land in place.
+func (s *socket) Read(vector [][]byte) (int, error) {
+	if len(s.unread) == 0 {
+		if s.drained {
+			// The caller reads until it gets nothing. Saying so now spares it a system call
+			// between a message's arrival and its use.
+			s.drained = false
+			return 0, nil
+		}
+		var n int
+		var errno unix.Errno
+		direct := length(vector)
+		if direct <= smallIO {
+			direct = 0
+			n, errno = recv(s.fd, s.ahead[:])
+		} else {
+			n, errno = s.calls.do(unix.SYS_RECVMSG, s.fd, vector, s.ahead[:])
+		}
+		if errno != 0 {
+			return outcome(0, errno)
+		}
+		if n == 0 {
+			return 0, io.EOF
+		}
+		s.unread, s.drained = s.ahead[:max(n-direct, 0)], n < direct+len(s.ahead)
+		if direct > 0 {
+			return min(n, direct), nil
+		}
+	}
+	got := 0
+	for _, b := range vector {
+		n := copy(b, s.unread)
+		s.unread, got = s.unread[n:], got+n
+	}
+	return got, nil
+}
+
+func length(vector [][]byte) (n int) {
+	for _, b := range vector {
+		n += len(b)
+	}
+	return n
+}
+
+func outcome(n int, errno unix.Errno) (int, error) {
+	switch errno {
+	case 0:
+		return n, nil
+	case unix.EAGAIN, unix.EINTR:
+		return 0, nil
+	}
+	return 0, errno
+}
+
+func (s *socket) Arm(writing bool) (transport.Event, bool) {
+	return transport.Event{FD: s.fd, Read: true, Write: writing}, len(s.unread) == 0
+}
+
+// Settle waits for the peer's kernel to acknowledge everything, because closing a socket that still
+// receives resets it and throws away what it has not delivered.
+func (s *socket) Settle() bool {
+	if !s.shut {
+		s.shut = true
+		_ = unix.Shutdown(s.fd, unix.SHUT_WR) // if the connection is gone, reading says so
+	}
+	unacknowledged, err := unix.IoctlGetInt(s.fd, unix.SIOCOUTQ)
+	return err == nil && unacknowledged <= 1 // the end of the stream counts as a byte
+}
+
+func (s *socket) Close() { unix.Close(s.fd) }

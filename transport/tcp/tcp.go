@@ -1,0 +1,44 @@
+// Package tcp is the transport that reaches every rank.
+//
+// On Linux its sockets are non-blocking and outside Go's poller: the goroutine that waits for data
+// makes the system calls itself, which takes a third of the time that a hand-over from the poller
+// does. Elsewhere two goroutines pump each connection.
+package tcp
+
+import (
+	"context"
+
+	"github.com/tutti-go/tutti/transport"
+	"github.com/tutti-go/tutti/transport/internal/key"
+	"github.com/tutti-go/tutti/transport/internal/stream"
+)
+
+// New returns the TCP transport.
+func New() transport.Transport { return kind{} }
+
+type kind struct{}
+
+func (kind) Name() string { return "tcp" }
+
+func (kind) Open(local *transport.Local) (transport.Port, error) {
+	mesh, err := stream.NewMesh(local, "tcp", upgrader(local))
+	if err != nil {
+		return nil, err
+	}
+	return port{mesh}, nil
+}
+
+type port struct{ *stream.Mesh }
+
+func (port) Maps() transport.Mapping { return transport.MapsNothing }
+
+func (p port) Meet(_ context.Context, addresses []string) (string, error) {
+	p.SetAddresses(addresses)
+	return "tcp", nil
+}
+
+// unmapped is the part of a pipe that a socket has no use for.
+type unmapped struct{}
+
+func (unmapped) Map(key.Key) (transport.Remote, error) { return transport.Remote{}, nil }
+func (unmapped) Nudge()                                {}

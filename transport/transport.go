@@ -1,0 +1,69 @@
+package transport
+
+import (
+	"context"
+	"io"
+	"net"
+)
+
+// A Transport is a kind of path between ranks.
+type Transport interface {
+	// Name is how settings and errors refer to the transport.
+	Name() string
+
+	// Open readies the transport on one rank.
+	Open(local *Local) (Port, error)
+}
+
+// A Port is a transport that is open on one rank.
+type Port interface {
+	// Address tells the ports of other ranks how to find this one.
+	Address() string
+
+	// Meet takes every rank's address, empty where the transport did not open, and returns this
+	// rank's domain. Two ranks reach each other if their domains are equal.
+	Meet(ctx context.Context, addresses []string) (domain string, err error)
+
+	// Maps tells which of a peer's memory this port's lanes reach by load and store.
+	Maps() Mapping
+
+	// Lane returns the lane to a peer of the same domain. It is called once for each peer.
+	Lane(peer int) Lane
+
+	// Close frees the port, whose lanes have been closed.
+	Close() error
+}
+
+// A Mapping says which of a peer's registered memory can be reached by load and store.
+type Mapping int
+
+// The mappings.
+const (
+	MapsNothing Mapping = iota
+	MapsShared          // what package memory allocated
+	MapsAll             // the peer is in this process
+)
+
+// Local is what a rank lends to its transports.
+type Local struct {
+	Rank    int
+	Network Network
+	Memory  *Registry
+
+	// Wake wakes the rank's poller. So does a write to the eventfd WakeFD, where the system has those.
+	Wake   func()
+	WakeFD int
+
+	// Called asks the poller to take up the lane to a peer that has connected of its own accord.
+	Called func(peer int)
+}
+
+// A Network makes connections on which both sides have proved that they are ranks of this job.
+type Network interface {
+	// Listen listens on "tcp" or "unix". It calls admit on a goroutine of its own for each
+	// connection, and closing the listener waits for those calls.
+	Listen(network string, admit func(peer int, conn net.Conn)) (address string, listener io.Closer, err error)
+
+	// Dial connects to an address that the peer got from Listen.
+	Dial(ctx context.Context, peer int, address string) (net.Conn, error)
+}
