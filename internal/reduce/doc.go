@@ -9,5 +9,5 @@
 // that disagree are a bug in the caller, and panic.
 //
 // The work is done by a set of loops that is chosen at start-up: AVX-512, AVX2 or portable Go. All
-// sets give the same bits, but for the payload of a NaN.
+// sets give the same bits, but for the payload of a NaN. The module in gen writes the assembly.
 package reduce
