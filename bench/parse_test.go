@@ -35,11 +35,11 @@ func TestSelectCases(t *testing.T) {
 
 func TestParseSamples(t *testing.T) {
 	out := `warning
-{"results":[{"size":8,"iterations":1000,"out_of_place":{"time_us":0.25,"wrong":0}}]}
+{"results":[{"size":8,"iterations":1000,"out_of_place":{"time_us":0.25,"wrong":0}}],"no_shared_heap":true}
 another warning`
 	samples, err := parseSamples([]byte(out), []int{8})
 	require.NoError(t, err)
-	assert.Equal(t, []sample{{0.25, 1000}}, samples)
+	assert.Equal(t, []sample{{0.25, 1000, true}}, samples)
 
 	for out, want := range map[string]string{
 		``:                         "unreadable output",

@@ -34,6 +34,8 @@ func (t table) String() string {
 	for _, col := range t.columns {
 		if col.err != nil {
 			fmt.Fprintf(&b, "%s failed: %v\n", col.name, col.err)
+		} else if col.rounds[0][0].noSharedHeap {
+			fmt.Fprintf(&b, "%s: MPI_Alloc_mem returned private memory here, so the shared heap was not in use.\n", col.name)
 		}
 	}
 	return b.String()

@@ -23,8 +23,9 @@ type runner struct {
 
 // A sample is one contender's time at one size in one round.
 type sample struct {
-	micros     float64
-	iterations int
+	micros       float64
+	iterations   int
+	noSharedHeap bool // MPI_Alloc_mem returned private memory
 }
 
 // compare lets the contenders of c take turns. Each round starts with another of them, so that
@@ -112,6 +113,7 @@ func parseSamples(out []byte, sizes []int) ([]sample, error) {
 				Wrong  int     `json:"wrong"`
 			} `json:"out_of_place"`
 		} `json:"results"`
+		NoSharedHeap bool `json:"no_shared_heap"`
 	}
 	// Some MPIs print warnings on standard output, before or after the program's.
 	start := max(0, bytes.IndexByte(out, '{'))
@@ -127,7 +129,8 @@ func parseSamples(out []byte, sizes []int) ([]sample, error) {
 		case r.Timing.Micros <= 0:
 			return nil, fmt.Errorf("no time for %d bytes", r.Size)
 		}
-		samples, measured = append(samples, sample{r.Timing.Micros, r.Iterations}), append(measured, r.Size)
+		samples = append(samples, sample{r.Timing.Micros, r.Iterations, report.NoSharedHeap})
+		measured = append(measured, r.Size)
 	}
 	if !slices.Equal(measured, sizes) {
 		return nil, fmt.Errorf("measured sizes %v, want %v", measured, sizes)

@@ -12,7 +12,7 @@ func measured(name string, rounds ...[]float64) column {
 	for _, round := range rounds {
 		var samples []sample
 		for _, micros := range round {
-			samples = append(samples, sample{micros, 100})
+			samples = append(samples, sample{micros: micros, iterations: 100})
 		}
 		col.rounds = append(col.rounds, samples)
 	}

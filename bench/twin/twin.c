@@ -211,6 +211,21 @@ static float *allocate(size_t bytes, int from_mpi) {
 	return p;
 }
 
+// is_shared reports whether p lies in a shared mapping.
+static int is_shared(const void *p) {
+	FILE *maps = fopen("/proc/self/maps", "r");
+	if (!maps)
+		die("cannot read /proc/self/maps");
+	unsigned long start, end;
+	char mode[5];
+	int shared = 0;
+	while (fscanf(maps, "%lx-%lx %4s%*[^\n]", &start, &end, mode) == 3)
+		if (start <= (uintptr_t)p && (uintptr_t)p < end)
+			shared = mode[3] == 's';
+	fclose(maps);
+	return shared;
+}
+
 int main(int argc, char **argv) {
 	MPI_Init(&argc, &argv);
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -243,7 +258,8 @@ int main(int argc, char **argv) {
 		wrong += measure(&t, t.count * unit);
 	}
 	if (rank == 0) {
-		puts("]}");
+		// Intel MPI can ignore I_MPI_SHM_HEAP without a word.
+		printf("],\"no_shared_heap\":%s}\n", from_mpi && !is_shared(t.dst) ? "true" : "false");
 		fflush(stdout);
 	}
 	if (wrong)
