@@ -95,8 +95,9 @@ func operands(typ elem.Type) (a, b []byte) {
 
 // fusesProducts reports whether this build's own complex product uses a fused multiply-add.
 func fusesProducts() bool {
-	x := elem.Slice[complex128](encode(elem.Complex128, 1+0x1p-30, 1+0x1p-30))[0]
-	return real(x*x) != 0
+	const x = 1 + 0x1p-30
+	z := elem.Slice[complex128](encode(elem.Complex128, x, x, x, -x))
+	return real(z[0]*z[0]) != 0 || imag(z[0]*z[1]) != 0
 }
 
 func TestResultsAreThoseOfGo(t *testing.T) {
