@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/tutti-go/tutti/internal/fault"
 	"github.com/tutti-go/tutti/internal/fdlimit"
 	"github.com/tutti-go/tutti/internal/pipenet"
 	"github.com/tutti-go/tutti/internal/wire"
@@ -142,7 +143,7 @@ func (j *Job) call(ctx context.Context, req request) (reply, error) {
 	}
 	switch quit := !stop(); {
 	case quit && r.Error != "":
-		return r, &reworded{r.Error, ctx.Err()}
+		return r, fault.Reword(ctx.Err(), r.Error)
 	case quit:
 		return r, ended(ctx)
 	case err != nil:
@@ -173,16 +174,7 @@ func (j *Job) Close() error {
 	return nil
 }
 
-// A reworded error has a text of its own in place of its cause's.
-type reworded struct {
-	text  string
-	cause error
-}
-
-func (e *reworded) Error() string { return e.text }
-func (e *reworded) Unwrap() error { return e.cause }
-
 // ended returns the error of a context that has ended, in the words of its cause.
 func ended(ctx context.Context) error {
-	return &reworded{context.Cause(ctx).Error(), ctx.Err()}
+	return fault.Reword(ctx.Err(), context.Cause(ctx).Error())
 }

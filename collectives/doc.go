@@ -1,0 +1,31 @@
+// Package collectives has the operations in which all ranks of a communicator take part.
+//
+// All ranks must make the same calls in the same order, with the same type, op, root and count. Ranks
+// that disagree never get wrong data: those that receive get a [*comm.MismatchError], and a rank that
+// only sends may learn of it at a later call. Calls on one communicator come one at a time; different
+// communicators are independent.
+//
+// # Buffers
+//
+// Destinations come before sources, as in copy. Passing the same slice as dst and src works in place,
+// as does passing a rank's own block of the larger buffer; any other overlap is refused. A separate src
+// is never written. Element types must hold no pointers. Slices from memory.Make are faster between
+// processes of one host, and may be mixed freely with ordinary ones.
+//
+// # Results
+//
+// All ranks get the same bits, and the same job gets the same bits on every run. Integers wrap, and
+// floats compare as Go's min and max do. The half types accumulate in float32.
+//
+// # Failures
+//
+// A call that is refused for its own arguments still takes its turn. If all ranks were refused the
+// communicator goes on; if only some were, the others get an error. Any other failure, a cancelled
+// context included, breaks the communicator and leaves dst undefined. A call may succeed on some ranks
+// and fail on others.
+//
+// # Inside
+//
+// Each collective has a file with its typed entry point, its flat algorithm for ranks that share memory,
+// and its use of the message algorithms in internal/schedule.
+package collectives

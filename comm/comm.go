@@ -1,0 +1,140 @@
+package comm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/tutti-go/tutti/internal/call"
+	"github.com/tutti-go/tutti/internal/group"
+)
+
+// A Comm is a communicator: one rank's handle on an ordered set of ranks, with messages and
+// collectives of its own. Different communicators make progress independently.
+//
+// The nil *Comm that [Comm.Split] gives to ranks which opt out has no ranks. It can be closed, and
+// other calls on it fail.
+type Comm group.Group
+
+func (c *Comm) group() *group.Group { return (*group.Group)(c) }
+
+// Init joins the job that the environment describes, and returns the communicator of all its ranks
+// once they have all joined. With no launcher and no TUTTI_RANK, the job has this one rank.
+// ctx bounds only the joining.
+func Init(ctx context.Context, opts ...Option) (*Comm, error) {
+	settings, err := configure(ctx, opts)
+	if err != nil {
+		return nil, wrap("init", err)
+	}
+	g, err := group.Join(ctx, settings)
+	return (*Comm)(g), wrap("init", err)
+}
+
+// Run calls fn on the given number of goroutines, each a rank of a new job, and waits for them.
+// It closes each rank's communicators when its fn returns.
+//
+// If fn fails on one rank, Run breaks that rank's communicators and cancels the context of the
+// others. It returns the error of the rank that failed first, not of those that failed because of it.
+func Run(ctx context.Context, ranks int, fn func(context.Context, *Comm) error, opts ...Option) error {
+	settings, err := configure(ctx, opts)
+	if err == nil && fn == nil {
+		err = errors.New("the function is nil")
+	}
+	if err != nil {
+		return wrap("run", err)
+	}
+	return group.Run(ctx, ranks, settings, func(ctx context.Context, g *group.Group) error {
+		return fn(ctx, (*Comm)(g))
+	})
+}
+
+// Rank returns this rank's number, from 0 to Size()-1.
+func (c *Comm) Rank() int {
+	if c == nil {
+		return NoRank
+	}
+	return c.group().Rank()
+}
+
+// Size returns the number of ranks.
+func (c *Comm) Size() int {
+	if c == nil {
+		return 0
+	}
+	return c.group().Size()
+}
+
+// LocalRank returns this rank's number among the communicator's ranks on this host.
+func (c *Comm) LocalRank() int {
+	if c == nil {
+		return NoRank
+	}
+	rank, _ := c.group().Local()
+	return rank
+}
+
+// LocalSize returns the number of the communicator's ranks on this host.
+func (c *Comm) LocalSize() int {
+	if c == nil {
+		return 0
+	}
+	_, size := c.group().Local()
+	return size
+}
+
+// Split is a collective that returns a communicator of the ranks which give the same color, ordered
+// by key and then by their rank in c. A rank that gives a negative color gets nil, nil.
+// The new communicator must be closed, and may outlive c.
+func (c *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
+	g, err := c.group().Split(ctx, call.Split, color, key)
+	return (*Comm)(g), wrap("split", err)
+}
+
+// Dup is a collective that returns a communicator of the same ranks, whose messages and collectives
+// never meet those of c. It must be closed, and may outlive c.
+func (c *Comm) Dup(ctx context.Context) (*Comm, error) {
+	g, err := c.group().Split(ctx, call.Dup, 0, 0)
+	return (*Comm)(g), wrap("dup", err)
+}
+
+// Abort breaks the communicator: on all its ranks, pending and later calls return a [*RankError] that
+// names this rank and has the text of cause. It does not wait, and c must still be closed.
+func (c *Comm) Abort(cause error) {
+	if cause == nil {
+		cause = errors.New("it called Abort")
+	}
+	if c != nil {
+		c.group().Abort(cause)
+	}
+}
+
+// Err returns nil while the communicator works. Afterwards it returns what broke it, or [ErrClosed].
+func (c *Comm) Err() error {
+	if c == nil {
+		return group.ErrNil
+	}
+	if err := c.group().Channel().Err(); err != nil {
+		return c.group().Explain(context.Background(), err)
+	}
+	return nil
+}
+
+// Close fails this rank's pending calls on c with [ErrClosed]. It is not a collective, and may be
+// called again or from any goroutine.
+//
+// Messages that [Send] has accepted are still delivered. Closing a rank's last communicator waits for
+// that, up to the peer timeout, and frees every goroutine, socket and mapping. A process that exits
+// without it counts as dead.
+func (c *Comm) Close() error {
+	if c == nil {
+		return nil
+	}
+	return wrap("close", c.group().Close())
+}
+
+func wrap(verb string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", verb, err)
+}

@@ -1,0 +1,34 @@
+package comm
+
+import "github.com/tutti-go/tutti/internal/fault"
+
+// A RankError, always returned as a pointer, names the rank that made a call fail.
+// It unwraps to Err.
+//
+//	type RankError struct {
+//		Rank int    // in the caller's communicator
+//		Host string // the name of the rank's host
+//		Err  error  // what happened to it
+//	}
+//
+// Of another rank's error only the text arrives, and whether it wraps [context.Canceled] or
+// [context.DeadlineExceeded].
+type RankError = fault.RankError
+
+// A MismatchError, always returned as a pointer, says that two ranks made different collective calls
+// in the same turn: another function, type, op, root or count.
+//
+//	type MismatchError struct {
+//		Seq   int       // which of the communicator's collective calls it was, from 1
+//		Ranks [2]int    // in ascending order
+//		Calls [2]string // what each called, as in "AllReduce(1000 float32, Sum)"
+//	}
+type MismatchError = fault.MismatchError
+
+var (
+	// ErrClosed is the error of calls on a communicator that this rank has closed.
+	ErrClosed = fault.ErrClosed
+
+	// ErrTruncated is the error of a receive that is too small for its message.
+	ErrTruncated = fault.ErrTruncated
+)

@@ -1,0 +1,60 @@
+package comm
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tutti-go/tutti/internal/group"
+)
+
+// An Option changes a setting of [Init] or [Run], and overrides the variable for the same setting.
+// All ranks must have the same settings, but for the interface and the start-up timeout.
+type Option func(*group.Settings)
+
+// WithTransports allows only the named transports, like TUTTI_TRANSPORTS: "inproc" between the ranks
+// of [Run], "shm" within a host, and "tcp". Each pair of ranks uses the first of these that it can.
+func WithTransports(names ...string) Option {
+	names = slices.Clone(names)
+	return func(s *group.Settings) { s.Transports = names }
+}
+
+// WithInterface names the network interface, or the subnet as in "10.1.0.0/16", on which peers reach
+// this rank, like TUTTI_INTERFACE. The default is the address by which it reached rank 0.
+func WithInterface(nameOrSubnet string) Option {
+	return func(s *group.Settings) { s.Interface = nameOrSubnet }
+}
+
+// WithInitTimeout sets how long [Init] waits for the other ranks, like TUTTI_INIT_TIMEOUT.
+// The default is 5 minutes.
+func WithInitTimeout(d time.Duration) Option {
+	return func(s *group.Settings) { s.InitTimeout = d }
+}
+
+// WithPeerTimeout sets how long a host may be unreachable before its ranks count as dead, like
+// TUTTI_PEER_TIMEOUT. A rank that is slow or stopped never does. The default is 30 seconds.
+func WithPeerTimeout(d time.Duration) Option {
+	return func(s *group.Settings) { s.PeerTimeout = d }
+}
+
+// WithStallWarning sets how long a call waits before it logs whom it waits for, like
+// TUTTI_STALL_WARNING. The default is 1 minute.
+func WithStallWarning(d time.Duration) Option {
+	return func(s *group.Settings) { s.StallWarning = d }
+}
+
+func configure(ctx context.Context, opts []Option) (group.Settings, error) {
+	s, err := group.Environment()
+	if err != nil {
+		return s, err
+	}
+	for _, opt := range opts {
+		if opt != nil {
+			opt(&s)
+		}
+	}
+	if err := s.Check(); err != nil {
+		return s, err
+	}
+	return s, ctx.Err()
+}

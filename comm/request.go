@@ -1,0 +1,114 @@
+package comm
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tutti-go/tutti/internal/match"
+)
+
+// A Request is an operation that goes on in the background, whether or not anybody waits for it.
+// Its methods may be called any number of times, from any goroutine.
+type Request struct {
+	done chan struct{}
+
+	// Set if the operation is a message that was started.
+	comm    *Comm
+	ctx     context.Context
+	verb    string
+	message match.Request
+	unhook  atomic.Pointer[func() bool]
+
+	settled sync.Once
+	status  Status
+	err     error
+}
+
+// StartSend starts a [Send]. src must stay as it is until the request is done, which the end of ctx
+// brings about too.
+func StartSend[T any](ctx context.Context, c *Comm, src []T, to, tag int) *Request {
+	return c.start(ctx, "send", transfer{peer: NoRank}, describe(src, to, tag))
+}
+
+// StartRecv starts a [Recv]. dst must be left alone until the request is done, which the end of ctx
+// brings about too.
+func StartRecv[T any](ctx context.Context, c *Comm, dst []T, from, tag int) *Request {
+	return c.start(ctx, "recv", describe(dst, from, tag), transfer{peer: NoRank})
+}
+
+// start starts whichever of the two transfers has a peer.
+func (c *Comm) start(ctx context.Context, verb string, in, out transfer) *Request {
+	r := &Request{done: make(chan struct{})}
+	if r.err = wrap(verb, c.admit(ctx, &in, &out)); r.err != nil || in.peer == NoRank && out.peer == NoRank {
+		if r.err == nil {
+			r.status = noMessage
+		}
+		close(r.done)
+		return r
+	}
+	r.comm, r.ctx, r.verb, r.message.OnDone = c, ctx, verb, r.finish
+	if channel := c.group().Channel(); in.peer != NoRank {
+		channel.Recv(&r.message, in.data, in.peer, in.tag, in.what)
+	} else {
+		channel.Send(&r.message, out.data, out.peer, out.tag, out.what)
+	}
+	if ctx.Done() != nil && !r.message.Ready() {
+		unhook := context.AfterFunc(ctx, func() { r.message.Cancel(ctx.Err()) })
+		r.unhook.Store(&unhook)
+		if r.message.Ready() { // too late for finish to see the hook
+			unhook()
+		}
+	}
+	return r
+}
+
+func (r *Request) finish() {
+	if unhook := r.unhook.Load(); unhook != nil {
+		(*unhook)()
+	}
+	close(r.done)
+}
+
+// Wait waits until the request is done, and returns its error.
+func (r *Request) Wait() error {
+	if r.comm != nil {
+		_ = r.message.Wait(context.Background()) // makes progress; the outcome is read below
+	}
+	<-r.done
+	r.settle()
+	return r.err
+}
+
+// Done returns a channel that is closed when the request is done. [Request.Wait] then returns at once.
+// Waiting there is faster, since the caller moves the data itself.
+func (r *Request) Done() <-chan struct{} {
+	if r.comm != nil && !r.message.Ready() {
+		r.comm.group().Channel().Engine().Delegate()
+	}
+	return r.done
+}
+
+// Status describes the message that a receive took. Before the request is done, and for other
+// operations, it is zero.
+func (r *Request) Status() Status {
+	select {
+	case <-r.done:
+		r.settle()
+		return r.status
+	default:
+		return Status{}
+	}
+}
+
+func (r *Request) settle() {
+	if r.comm == nil {
+		return
+	}
+	r.settled.Do(func() {
+		r.status = statusOf(&r.message)
+		if err := r.message.Err(); err != nil {
+			r.err = wrap(r.verb, r.comm.group().Explain(r.ctx, err))
+		}
+	})
+}

@@ -1,0 +1,90 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+)
+
+// A parker is a goroutine that waits while another drives.
+type parker struct {
+	condition Condition
+	wake      chan struct{}
+	timer     *time.Timer
+}
+
+var parkers = sync.Pool{New: func() any {
+	return &parker{wake: make(chan struct{}, 1), timer: time.NewTimer(time.Hour)}
+}}
+
+// park blocks until c may be ready, the driver's seat may be free, or c is due to hear of a stall.
+func (e *Engine) park(ctx context.Context, c Condition, k *clock) error {
+	waited := k.read(c)
+	c.Drowsy()
+	p := parkers.Get().(*parker)
+	p.condition = c
+
+	// The count rises before the look at the seat, and a driver leaves the seat before it looks at
+	// the count, so one of the two sees the other.
+	e.Lock()
+	e.parked = append(e.parked, p)
+	e.parkers.Add(1)
+	needed := e.driving.Load() && !c.Ready()
+	e.mu.Unlock()
+
+	var err error
+	if needed {
+		p.timer.Reset(k.nextStall - waited)
+		select {
+		case <-p.wake:
+		case <-p.timer.C:
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+	p.timer.Stop()
+
+	e.Lock()
+	if i := slices.Index(e.parked, p); i >= 0 {
+		e.unpark(i)
+	}
+	e.mu.Unlock()
+	select {
+	case <-p.wake:
+	default:
+	}
+	p.condition = nil
+	parkers.Put(p)
+	return err
+}
+
+func (e *Engine) unpark(i int) {
+	e.parked[i].wake <- struct{}{}
+	e.parked = slices.Delete(e.parked, i, i+1)
+	e.parkers.Add(-1)
+}
+
+// wakeParked wakes the parkers whose conditions are ready. The lock must be held.
+func (e *Engine) wakeParked() (woke bool) {
+	for i := len(e.parked) - 1; i >= 0; i-- {
+		if e.parked[i].condition.Ready() {
+			e.unpark(i)
+			woke = true
+		}
+	}
+	return woke
+}
+
+// handOver wakes a parker to drive, if nobody does. Every waiter calls it as it leaves, since it may
+// itself have been woken for that.
+func (e *Engine) handOver() {
+	if e.parkers.Load() == 0 || e.driving.Load() {
+		return
+	}
+	e.Lock()
+	defer e.mu.Unlock()
+	if len(e.parked) > 0 {
+		e.unpark(0)
+	}
+}

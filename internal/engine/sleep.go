@@ -1,0 +1,60 @@
+package engine
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/tutti-go/tutti/transport"
+)
+
+// sleep is the state of the one goroutine at a time, the driver or the helper, that may block on
+// the bell. Two could silence it for each other.
+type sleep struct {
+	armed   bool // a sleeper has armed the lanes, and nobody has rung for it since
+	helper  bool // the helper is asleep
+	driver  bool // the driver is asleep, or waiting for the helper to make way
+	changed sync.Cond
+	events  []transport.Event
+}
+
+// rest puts the driver to sleep until something may have changed.
+func (e *Engine) rest(ctx context.Context, c Condition, timeout time.Duration) {
+	e.Lock()
+	e.sleep.driver = true
+	for e.sleep.helper {
+		e.bell.ring()
+		e.sleep.changed.Wait()
+	}
+	if e.arm() && !e.wakeParked() && !c.Ready() && ctx.Err() == nil {
+		e.block(timeout)
+	}
+	e.sleep.driver = false
+	e.helper.polled, e.helper.stirred = true, true
+	e.sleep.changed.Broadcast()
+	e.mu.Unlock()
+}
+
+// arm arms every lane and reports whether all are idle. The lock must be held.
+func (e *Engine) arm() (idle bool) {
+	e.sleep.events = e.sleep.events[:0]
+	for _, peer := range e.active {
+		event, idle := e.lanes[peer].Arm()
+		if !idle {
+			return false
+		}
+		if event.Read || event.Write {
+			e.sleep.events = append(e.sleep.events, event)
+		}
+	}
+	return !e.callers.any.Load()
+}
+
+// block sleeps on what arm found, without the lock. A negative timeout is none.
+func (e *Engine) block(timeout time.Duration) {
+	e.sleep.armed = true
+	e.mu.Unlock()
+	e.bell.wait(e.sleep.events, timeout)
+	e.Lock()
+	e.sleep.armed = false
+}

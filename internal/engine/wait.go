@@ -1,0 +1,200 @@
+package engine
+
+import (
+	"context"
+	"runtime"
+	"time"
+)
+
+// A Condition is what a goroutine waits for.
+type Condition interface {
+	// Ready reports whether the wait is over. Any goroutine may call it, with or without the
+	// engine's lock, so it must only load atomics.
+	Ready() bool
+
+	// Drowsy is called before the waiter stops polling, for it to ask peers for a nudge.
+	Drowsy()
+
+	// Stalled is called when the wait has lasted a while, and again after each time that it returns.
+	Stalled(waited time.Duration) (again time.Duration)
+}
+
+// Pace says what a waiting rank competes with for its processor.
+type Pace struct {
+	Crowded    bool // the machine has more ranks than cores, so spinning only delays the peer
+	Goroutines bool // the ranks are goroutines of this process
+}
+
+const (
+	spinTime   = 20 * time.Microsecond // of polling without a break, after anything last moved
+	yieldTime  = time.Millisecond      // of yielding between polls, before sleeping
+	firstStall = 10 * time.Millisecond
+
+	// After a sleep, most wake-ups are for other business, and must cost little.
+	yieldTimeAfterSleep = 50 * time.Microsecond
+
+	// A hook on the context allocates, so the first sleep does without, and is short instead.
+	firstSleep = 2 * time.Millisecond
+
+	// Running other goroutines wakes an idle thread, which costs far more than yielding does.
+	goschedEvery = 200 * time.Microsecond
+
+	spinsPerLook = 32 // at the clock and the context
+)
+
+// Wait returns when c, which arriving messages decide, is ready, or with the error of ctx.
+func (e *Engine) Wait(ctx context.Context, c Condition) error {
+	if c.Ready() {
+		return nil
+	}
+	return e.wait(ctx, c, false)
+}
+
+// Watch is like [Engine.Wait] for a condition that peers decide by stores to mapped memory.
+// It looks at c far more often than it polls.
+func (e *Engine) Watch(ctx context.Context, c Condition) error {
+	if e.pace.Crowded && !c.Ready() {
+		e.yield()
+	}
+	if e.spinOn(c) {
+		return nil
+	}
+	return e.wait(ctx, c, true)
+}
+
+func (e *Engine) spinOn(c Condition) bool {
+	if !e.pace.Crowded {
+		for range 4 * spinsPerLook {
+			if c.Ready() {
+				return true
+			}
+			pause()
+		}
+	}
+	return c.Ready()
+}
+
+// A clock times one wait. It starts at its first reading, which a short wait never makes.
+type clock struct {
+	start     time.Time
+	nextStall time.Duration
+}
+
+// read returns the length of the wait so far, and tells c if that is long.
+func (k *clock) read(c Condition) time.Duration {
+	if k.nextStall == 0 {
+		k.start, k.nextStall = time.Now(), firstStall
+		return 0
+	}
+	waited := time.Since(k.start)
+	if waited >= k.nextStall {
+		k.nextStall = waited + c.Stalled(waited)
+	}
+	return waited
+}
+
+func (e *Engine) wait(ctx context.Context, c Condition, watching bool) error {
+	var k clock
+	for !e.driving.CompareAndSwap(false, true) {
+		if err := e.park(ctx, c, &k); err != nil || c.Ready() {
+			e.handOver()
+			return err
+		}
+	}
+	err := e.drive(ctx, c, &k, watching)
+	e.driving.Store(false)
+	e.handOver()
+	return err
+}
+
+func (e *Engine) drive(ctx context.Context, c Condition, k *clock, watching bool) error {
+	var (
+		lastMove, lastGosched time.Duration
+		patience              = yieldTime
+		yielding              = e.pace.Crowded
+		sleeps                int
+		unhook                func() bool
+	)
+	defer func() {
+		if unhook != nil {
+			unhook()
+		}
+	}()
+	for {
+		moved := false
+		for range spinsPerLook {
+			moved = e.poll()
+			if c.Ready() || watching && !yielding && e.spinOn(c) {
+				return nil
+			}
+			if moved || yielding || watching {
+				break
+			}
+			pause()
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+
+		now := k.read(c)
+		if moved {
+			lastMove = now
+		}
+		yielding = e.pace.Crowded || now-lastMove >= spinTime
+		switch {
+		case now-lastGosched >= goschedEvery:
+			lastGosched = now
+			runtime.Gosched()
+		case moved || !yielding:
+		case now-lastMove < patience:
+			e.yield()
+		default:
+			timeout := k.nextStall - now
+			if sleeps++; sleeps == 1 {
+				c.Drowsy()
+				timeout = min(timeout, firstSleep)
+			} else if unhook == nil && ctx.Done() != nil {
+				unhook = e.hook(ctx)
+			}
+			e.rest(ctx, c, timeout)
+			lastGosched, patience = time.Since(k.start), yieldTimeAfterSleep
+		}
+	}
+}
+
+// hook ends a sleep when ctx ends. The bell alone would not do: a sleep that began later could find
+// it already silenced.
+func (e *Engine) hook(ctx context.Context) (unhook func() bool) {
+	return context.AfterFunc(ctx, func() {
+		e.Lock()
+		e.Unlock() //nolint:staticcheck // wakes the sleeper, who looks at ctx under the lock
+	})
+}
+
+// poll makes progress, unless another goroutine has the lock or is about to.
+func (e *Engine) poll() (moved bool) {
+	if e.wanted.Load() > 0 || !e.mu.TryLock() {
+		runtime.Gosched()
+		return false
+	}
+	e.helper.polled = true
+	moved = e.progress()
+	woke := e.wakeParked()
+	if moved {
+		e.Unlock()
+	} else {
+		e.mu.Unlock()
+	}
+	if woke {
+		runtime.Gosched()
+	}
+	return moved
+}
+
+func (e *Engine) yield() {
+	if e.pace.Goroutines {
+		runtime.Gosched()
+	} else {
+		yieldThread()
+	}
+}

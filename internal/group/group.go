@@ -1,0 +1,99 @@
+package group
+
+import (
+	"errors"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tutti-go/tutti/internal/match"
+	"github.com/tutti-go/tutti/internal/schedule"
+	"github.com/tutti-go/tutti/transport"
+)
+
+// A Group is one rank's handle on a set of ranks. It has no exported or embedded field, so that a
+// type defined on it shows nothing of it.
+type Group struct {
+	node                 *node
+	channel              *match.Channel
+	localRank, localSize int
+
+	// busy is held by a collective call, or by Close, and guards the fields below it.
+	busy     atomic.Bool
+	calls    uint64
+	executor *schedule.Executor
+	attached io.Closer
+
+	closing sync.Once
+}
+
+// newGroup binds an open channel to its members, which are ranks of the job.
+func (n *node) newGroup(channel *match.Channel, members []int) *Group {
+	channel.Bind(members)
+	g := &Group{node: n, channel: channel, executor: schedule.NewExecutor(channel, n.settings.Tuning.Tuning)}
+	for rank, member := range members {
+		if rank == channel.Rank() {
+			g.localRank = g.localSize
+		}
+		if n.hosts[member] == n.hosts[n.job.Rank()] {
+			g.localSize++
+		}
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.groups[g] = true
+	return g
+}
+
+// Rank returns this rank's number in the group.
+func (g *Group) Rank() int { return g.channel.Rank() }
+
+// Size returns the number of ranks.
+func (g *Group) Size() int { return g.channel.Size() }
+
+// Local returns this rank's number among the group's ranks on its host, and how many those are.
+func (g *Group) Local() (rank, size int) { return g.localRank, g.localSize }
+
+// Channel returns the group's channel.
+func (g *Group) Channel() *match.Channel { return g.channel }
+
+// Memory returns the registry of the rank.
+func (g *Group) Memory() *transport.Registry { return &g.node.memory }
+
+// Tuning returns the overrides that all ranks have.
+func (g *Group) Tuning() Tuning { return g.node.settings.Tuning }
+
+// Crowded reports whether this rank's machine has more ranks than cores.
+func (g *Group) Crowded() bool { return g.node.pace.Crowded }
+
+// Executor returns the executor, for use during a collective call.
+func (g *Group) Executor() *schedule.Executor { return g.executor }
+
+// Attached returns what [Group.Attach] was given, for use during a collective call.
+func (g *Group) Attached() io.Closer { return g.attached }
+
+// Attach keeps the state of a higher layer, and closes it with the group. Call it during a collective call.
+func (g *Group) Attach(state io.Closer) { g.attached = state }
+
+// Abort breaks the group on all its ranks.
+func (g *Group) Abort(cause error) {
+	g.channel.Break(g.channel.Blame(g.Rank(), cause))
+}
+
+// Close fails what is pending and frees the group. Only the first call does anything, or can fail.
+func (g *Group) Close() (err error) {
+	g.closing.Do(func() {
+		g.channel.Close()
+		for !g.busy.CompareAndSwap(false, true) {
+			time.Sleep(50 * time.Microsecond) // a collective call is on its way out
+		}
+		if g.attached != nil {
+			err = g.attached.Close()
+		}
+		g.attached, g.executor = nil, nil
+		g.busy.Store(false)
+		err = errors.Join(err, g.node.forget(g))
+	})
+	return err
+}

@@ -1,0 +1,130 @@
+package group
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tutti-go/tutti/internal/schedule"
+)
+
+// Settings are what a user may choose.
+type Settings struct {
+	Transports   []string
+	Interface    string
+	InitTimeout  time.Duration
+	PeerTimeout  time.Duration
+	StallWarning time.Duration
+
+	Tuning Tuning
+}
+
+// Tuning lets tests shrink the sizes at which behaviour changes. Zero keeps the default.
+type Tuning struct {
+	schedule.Tuning
+	Eager  int  // the largest message that is sent unasked
+	Small  int  // the most bytes that go through shared memory in a single round
+	Stage  int  // the size of a staging buffer in shared memory
+	NoFlat bool // use messages even where ranks share memory
+}
+
+// transportNames lists the transports, best first.
+var transportNames = []string{"inproc", "shm", "tcp"}
+
+// placementVariables are read by package bootstrap.
+var placementVariables = []string{"TUTTI_RANK", "TUTTI_SIZE", "TUTTI_ADDR", "TUTTI_TOKEN", "TUTTI_LAUNCHER"}
+
+// Environment returns the defaults, as changed by the TUTTI_ variables.
+func Environment() (Settings, error) {
+	s := Settings{
+		Transports:  transportNames,
+		InitTimeout: 5 * time.Minute, PeerTimeout: 30 * time.Second, StallWarning: time.Minute,
+	}
+	for _, entry := range os.Environ() {
+		name, value, _ := strings.Cut(entry, "=")
+		if !strings.HasPrefix(name, "TUTTI_") || value == "" || slices.Contains(placementVariables, name) {
+			continue
+		}
+		if err := s.set(name, strings.TrimSpace(value)); err != nil {
+			return s, fmt.Errorf("%s=%q: %w", name, value, err)
+		}
+	}
+	return s, nil
+}
+
+func (s *Settings) set(name, value string) (err error) {
+	switch name {
+	case "TUTTI_TRANSPORTS":
+		s.Transports = strings.FieldsFunc(strings.ToLower(value), func(r rune) bool { return r == ',' || r == ' ' })
+		return checkTransports(s.Transports)
+	case "TUTTI_INTERFACE":
+		s.Interface = value
+	case "TUTTI_INIT_TIMEOUT":
+		s.InitTimeout, err = parseDuration(value)
+	case "TUTTI_PEER_TIMEOUT":
+		s.PeerTimeout, err = parseDuration(value)
+	case "TUTTI_STALL_WARNING":
+		s.StallWarning, err = parseDuration(value)
+	case "TUTTI_TLS":
+		// Going on in the clear would be worse than stopping.
+		if value != "0" {
+			return errors.New("this release cannot encrypt its connections")
+		}
+	default:
+		slog.Warn("tutti: unknown setting is ignored", "name", name)
+	}
+	return err
+}
+
+func parseDuration(value string) (time.Duration, error) {
+	d, err := time.ParseDuration(value)
+	if err != nil || d <= 0 {
+		return 0, errors.New("want a positive duration, such as 30s or 5m")
+	}
+	return d, nil
+}
+
+func checkTransports(names []string) error {
+	want := "want some of " + strings.Join(transportNames, ", ")
+	for _, name := range names {
+		if !slices.Contains(transportNames, name) {
+			return fmt.Errorf("unknown transport %q: %s", name, want)
+		}
+	}
+	if len(names) == 0 {
+		return errors.New("no transport: " + want)
+	}
+	return nil
+}
+
+// Check finds the bad values that options can give.
+func (s *Settings) Check() error {
+	if err := checkTransports(s.Transports); err != nil {
+		return fmt.Errorf("WithTransports: %w", err)
+	}
+	for option, d := range map[string]time.Duration{
+		"WithInitTimeout": s.InitTimeout, "WithPeerTimeout": s.PeerTimeout, "WithStallWarning": s.StallWarning,
+	} {
+		if d <= 0 {
+			return fmt.Errorf("%s(%v): want a positive duration", option, d)
+		}
+	}
+	return nil
+}
+
+func (s *Settings) allows(transport string) bool { return slices.Contains(s.Transports, transport) }
+
+// common returns the settings that all ranks must have alike, as NAME=value.
+func (s *Settings) common() []string {
+	allowed := slices.DeleteFunc(slices.Clone(transportNames), func(name string) bool { return !s.allows(name) })
+	return []string{
+		"TUTTI_TRANSPORTS=" + strings.Join(allowed, ","),
+		"TUTTI_PEER_TIMEOUT=" + s.PeerTimeout.String(),
+		"TUTTI_STALL_WARNING=" + s.StallWarning.String(),
+		fmt.Sprintf("tuning %v", s.Tuning),
+	}
+}

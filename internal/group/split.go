@@ -1,0 +1,59 @@
+package group
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"slices"
+
+	"github.com/tutti-go/tutti/internal/call"
+	"github.com/tutti-go/tutti/internal/elem"
+	"github.com/tutti-go/tutti/internal/schedule"
+)
+
+// Split returns the group of the ranks that give the same color, ordered by key and then by rank, or
+// nil for a negative color. kind is the name under which the ranks call it.
+func (g *Group) Split(ctx context.Context, kind call.Kind, color, key int) (*Group, error) {
+	stamp, err := g.Begin(ctx, call.Of(kind))
+	if err != nil {
+		return nil, err
+	}
+	child, err := g.split(ctx, stamp, int64(color), int64(key))
+	return child, g.End(ctx, kind, err)
+}
+
+func (g *Group) split(ctx context.Context, stamp call.Stamp, color, key int64) (*Group, error) {
+	// No rank finishes the gathering before all have begun it, and so have opened the channel.
+	channel := g.node.matcher.Open(deriveContext(g.channel.Context(), g.calls, uint64(color)))
+	type choice struct{ color, key int64 }
+	choices := make([]choice, g.Size())
+	err := g.executor.Run(ctx, schedule.AllGather, &schedule.Task{
+		Shape: schedule.Shape{Rank: g.Rank(), Size: g.Size(), Count: elem.SizeOf[choice]()},
+		Stamp: stamp, ElemSize: 1,
+		Buffers: [3][]byte{schedule.In: elem.Bytes([]choice{{color, key}}), schedule.Out: elem.Bytes(choices)},
+	})
+	if err != nil || color < 0 {
+		channel.Close()
+		return nil, err
+	}
+
+	var members []int
+	for rank, c := range choices {
+		if c.color == color {
+			members = append(members, rank)
+		}
+	}
+	slices.SortStableFunc(members, func(a, b int) int { return cmp.Compare(choices[a].key, choices[b].key) })
+	for i, rank := range members {
+		members[i] = g.channel.Member(rank)
+	}
+	return g.node.newGroup(channel, members), nil
+}
+
+// deriveContext names a new channel after its origin, so that its ranks agree on the name without a
+// word, even while other goroutines make other channels.
+func deriveContext(origin ...uint64) uint64 {
+	sum := sha256.Sum256(elem.Bytes(origin))
+	return binary.LittleEndian.Uint64(sum[:])
+}

@@ -1,0 +1,82 @@
+package group
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/tutti-go/tutti/internal/call"
+	"github.com/tutti-go/tutti/internal/fault"
+)
+
+var (
+	// ErrNil is the error of a call on a nil group, which Split gives to ranks that opt out.
+	ErrNil = errors.New("the communicator is nil")
+
+	errConcurrent = errors.New("another collective is running on this communicator: " +
+		"call them one at a time, or give each goroutine its own with Dup")
+)
+
+// Begin starts the group's next collective call. Unless it fails, [Group.End] must follow.
+func (g *Group) Begin(ctx context.Context, c call.Call) (call.Stamp, error) {
+	if g == nil {
+		return call.Stamp{}, ErrNil
+	}
+	if !g.busy.CompareAndSwap(false, true) {
+		if err := g.channel.Err(); err != nil {
+			return call.Stamp{}, g.Explain(ctx, err)
+		}
+		return call.Stamp{}, errConcurrent
+	}
+	err := ctx.Err()
+	if err == nil {
+		err = g.channel.Err()
+	}
+	if err != nil {
+		return call.Stamp{}, g.End(ctx, c.Kind(), err)
+	}
+	g.calls++
+	return call.Stamp{Seq: uint32(g.calls), Call: c}, nil
+}
+
+// End ends a collective call, and returns the error to report for its outcome. A failure breaks the
+// group, since the ranks are no longer in step.
+func (g *Group) End(ctx context.Context, kind call.Kind, err error) error {
+	if err != nil {
+		if _, travels := fault.CauseOf(err); travels {
+			g.channel.Break(err)
+			err = g.channel.Err() // an earlier cause, if there is one
+		} else {
+			g.channel.Break(g.channel.GaveUp(kind.String(), err))
+		}
+		err = g.Explain(ctx, err)
+	}
+	g.busy.Store(false)
+	return err
+}
+
+// Explain readies the error of a call for the user. If ctx has ended, the result wraps its error,
+// whatever else went wrong; and the launcher learns whom the error blames.
+func (g *Group) Explain(ctx context.Context, err error) error {
+	if ended := ctx.Err(); ended != nil {
+		if cause := context.Cause(ctx); err == ended && cause != ended { //nolint:errorlint // only the bare errors lack detail
+			err = cause
+			if broken := g.channel.Err(); broken != nil && !g.blamesSelf(broken) {
+				err = broken
+			}
+			return fmt.Errorf("%w: %w", ended, err)
+		}
+		if !errors.Is(err, ended) {
+			err = fmt.Errorf("%w: %w", ended, err)
+		}
+	}
+	if e, ok := errors.AsType[*fault.RankError](err); ok && 0 <= e.Rank && e.Rank < g.Size() {
+		g.node.blame(g.channel.Member(e.Rank))
+	}
+	return err
+}
+
+func (g *Group) blamesSelf(err error) bool {
+	e, ok := errors.AsType[*fault.RankError](err)
+	return ok && e.Rank == g.Rank()
+}

@@ -1,0 +1,121 @@
+package match
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/tutti-go/tutti/internal/call"
+	"github.com/tutti-go/tutti/internal/fault"
+)
+
+// Ranks that disagree on a collective find out when one gets the other's stamp with a message. But
+// they may have chosen algorithms in which each waits for the other and neither sends. So a rank that
+// has waited for a while sends its stamp by itself, as a probe, and the peer compares it with its own
+// call of that number: at once if it has made it, and otherwise when it does.
+
+// A history is the latest collective calls that sent messages or stalled. The rest went through shared
+// memory, where every rank checks every other's stamp, and are not worth the lock.
+type history struct {
+	stamps []call.Stamp // by sequence number, modulo the length
+	latest uint32
+	probes int // peers that have one outstanding
+}
+
+const historyLength = 256
+
+func (h *history) find(seq uint32) (call.Stamp, bool) {
+	if h.stamps == nil {
+		return call.Stamp{}, false
+	}
+	s := h.stamps[seq%historyLength]
+	return s, s.Seq == seq && s.Call.Kind() != call.Message
+}
+
+func (c *Channel) record(s call.Stamp) {
+	h := &c.history
+	if h.stamps == nil {
+		h.stamps = make([]call.Stamp, historyLength)
+	} else if s.Seq == h.latest {
+		return
+	}
+	h.stamps[s.Seq%historyLength], h.latest = s, s.Seq
+	if h.probes == 0 {
+		return
+	}
+	for _, p := range c.peers {
+		if probe := p.probe; probe != (call.Stamp{}) && int32(s.Seq-probe.Seq) >= 0 {
+			p.probe = call.Stamp{}
+			h.probes--
+			p.compare(probe)
+		}
+	}
+}
+
+func (p *Peer) probed(s call.Stamp) {
+	h := &p.channel.history
+	if int32(h.latest-s.Seq) >= 0 {
+		p.compare(s)
+		return
+	}
+	if p.probe == (call.Stamp{}) {
+		h.probes++
+	}
+	p.probe = s
+}
+
+// compare breaks the channel if this side is known to have made another call than the peer's.
+func (p *Peer) compare(theirs call.Stamp) {
+	c := p.channel
+	if mine, known := c.history.find(theirs.Seq); known && mine != theirs {
+		c.fail(c.disagreement(mine, p.rank, theirs))
+	}
+}
+
+// Mismatch returns the error for having met another rank's stamp in place of this rank's own.
+func (c *Channel) Mismatch(mine call.Stamp, rank int, theirs call.Stamp) error {
+	c.lock()
+	defer c.unlock()
+	return c.disagreement(mine, rank, theirs)
+}
+
+func (c *Channel) disagreement(mine call.Stamp, rank int, theirs call.Stamp) error {
+	// With different numbers, the quarrel is over the earlier call, which one side has left behind.
+	const unknown = "something else"
+	seq, iCalled, theyCalled := mine.Seq, mine.Call.String(), theirs.Call.String()
+	switch ahead := int32(theirs.Seq - mine.Seq); {
+	case ahead > 0:
+		theyCalled = unknown
+	case ahead < 0:
+		seq, iCalled = theirs.Seq, unknown
+		if then, known := c.history.find(seq); known {
+			iCalled = then.Call.String()
+		}
+	}
+	return fault.Mismatch(seq, c.rank, iCalled, rank, theyCalled)
+}
+
+// Stalled does the work of [engine.Condition.Stalled] for a call that waits for the given ranks:
+// at first it probes them, and much later it logs.
+func (c *Channel) Stalled(s call.Stamp, ranks []int, waited time.Duration) (again time.Duration) {
+	if s.Call.Kind() != call.Message {
+		c.lock()
+		c.record(s)
+		for _, rank := range ranks {
+			c.peer(c.members[rank]).send(stamped(s).header(kindProbe, 0), nil)
+		}
+		c.unlock()
+	}
+	limit := c.matcher.config.StallWarning
+	if waited < limit {
+		return limit - waited
+	}
+	what, whom := "a message", any(ranks)
+	if s.Call.Kind() != call.Message {
+		what = s.Call.String()
+	}
+	if len(ranks) == 0 {
+		whom = "any rank"
+	}
+	slog.Warn("tutti: still waiting", "rank", c.rank, "in", what, "for", whom, "waited", waited.Round(time.Millisecond))
+	return waited
+}

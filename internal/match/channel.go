@@ -1,0 +1,166 @@
+package match
+
+import (
+	"errors"
+	"sync/atomic"
+
+	"github.com/tutti-go/tutti/internal/engine"
+	"github.com/tutti-go/tutti/internal/fault"
+)
+
+// A Channel is one rank's side of a communicator. Its methods take the engine's lock, and number
+// ranks as the communicator does.
+type Channel struct {
+	matcher *Matcher
+	context uint64
+	err     atomic.Pointer[error]
+
+	// Set once, by Bind.
+	rank    int
+	members []int       // the job's rank of each
+	indices map[int]int // the inverse
+
+	peers   map[int]*Peer // by the job's rank; those that this side has dealt with
+	recent  *Peer         // saves most lookups
+	queues  [2]queues     // for the program's messages, and for those of collectives
+	watched int           // how many of the ranks that follow this one are known to have left
+	history history
+}
+
+// queues holds what has not been matched yet, in order.
+type queues struct {
+	posted list[Request]
+	early  list[message]
+}
+
+func (c *Channel) queuesFor(e envelope) *queues {
+	if e.collective() {
+		return &c.queues[1]
+	}
+	return &c.queues[0]
+}
+
+// Open starts a channel that keeps what arrives for it. It can be used after [Channel.Bind].
+// No rank may use its side before all have opened theirs.
+func (m *Matcher) Open(context uint64) *Channel {
+	m.engine.Lock()
+	defer m.engine.Unlock()
+	c := &Channel{matcher: m, context: context, peers: make(map[int]*Peer)}
+	m.channels[context] = c
+	return c
+}
+
+// Bind gives the channel its members, as ranks of the job.
+func (c *Channel) Bind(members []int) {
+	indices := make(map[int]int, len(members))
+	for i, member := range members {
+		indices[member] = i
+	}
+	c.lock()
+	defer c.unlock()
+	c.members, c.indices, c.rank = members, indices, indices[c.matcher.config.Rank]
+	for _, p := range c.peers {
+		p.rank = indices[p.id]
+	}
+	c.checkDeaths()
+}
+
+func (c *Channel) lock()   { c.matcher.engine.Lock() }
+func (c *Channel) unlock() { c.matcher.engine.Unlock() }
+
+// Context returns the identifier that all members opened the channel with.
+func (c *Channel) Context() uint64 { return c.context }
+
+// Engine returns the engine that moves the channel's messages.
+func (c *Channel) Engine() *engine.Engine { return c.matcher.engine }
+
+// Rank returns this side's rank.
+func (c *Channel) Rank() int { return c.rank }
+
+// Size returns the number of ranks.
+func (c *Channel) Size() int { return len(c.members) }
+
+// Member returns the job's number for a rank.
+func (c *Channel) Member(rank int) int { return c.members[rank] }
+
+// Err returns why the channel has broken or closed, or nil. It takes no lock.
+func (c *Channel) Err() error {
+	if err := c.err.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// Blame returns the error that names a rank as the one that failed.
+func (c *Channel) Blame(rank int, err error) *fault.RankError {
+	return &fault.RankError{Rank: rank, Host: c.matcher.config.Hosts[c.members[rank]], Err: err}
+}
+
+// Break breaks the channel on all ranks, unless it has ended already. err must be a
+// [*fault.RankError] or a [*fault.MismatchError].
+func (c *Channel) Break(err error) {
+	c.lock()
+	defer c.unlock()
+	c.fail(err)
+}
+
+func (c *Channel) fail(err error) {
+	if c.end(err) {
+		c.matcher.config.OnBreak(c.context, err)
+	}
+}
+
+// Close fails what is pending. Messages that were sent still arrive.
+func (c *Channel) Close() {
+	c.lock()
+	defer c.unlock()
+	c.end(fault.ErrClosed)
+	if m := c.matcher; m.channels[c.context] == c {
+		delete(m.channels, c.context)
+		m.recent = nil
+	}
+}
+
+// end ends this side, fails what is pending and tells the peers. Only the first call counts.
+func (c *Channel) end(err error) (first bool) {
+	if !c.err.CompareAndSwap(nil, &err) {
+		return false
+	}
+	for i := range c.queues {
+		for r := range c.queues[i].posted.all {
+			r.finish(err)
+		}
+		for m := range c.queues[i].early.all {
+			m.free()
+		}
+	}
+	for _, p := range c.peers {
+		p.abandon(err)
+		p.tellEnded()
+	}
+	return true
+}
+
+func (c *Channel) checkDeaths() {
+	for id, d := range c.matcher.gone {
+		if rank, member := c.indices[id]; member && d.dead {
+			c.end(c.Blame(rank, d.err)) // every member hears of the death itself
+		}
+	}
+}
+
+var errAllLeft = errors.New("it has closed the communicator, and so has every other rank")
+
+// watchAny makes sure that a receive from any source learns when no source is left. It watches one
+// rank at a time, and returns an error when there is none.
+func (c *Channel) watchAny() error {
+	for size := c.Size(); size > 1; c.watched++ {
+		if c.watched == size-1 {
+			return c.Blame((c.rank+c.watched)%size, errAllLeft)
+		}
+		if c.watch((c.rank+c.watched+1)%size).gone.Load() == nil {
+			break
+		}
+	}
+	return nil
+}

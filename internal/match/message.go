@@ -1,0 +1,58 @@
+package match
+
+import (
+	"math/bits"
+	"sync"
+)
+
+// A message is one that arrived before its receive: all of an eager one, or an announcement.
+type message struct {
+	link     link[message]
+	peer     *Peer
+	envelope envelope
+	size     int
+	transfer uint64 // 0 for an eager message
+	data     []byte
+}
+
+// messages holds unused messages, by the number of bits in the length of data that they can take.
+var messages [bits.UintSize]sync.Pool
+
+func newMessage(from *Peer, e envelope, size int, transfer uint64) *message {
+	room := size
+	if transfer != 0 {
+		room = 0
+	}
+	class := bits.Len(uint(max(room, 64) - 1))
+	m, _ := messages[class].Get().(*message)
+	if m == nil {
+		m = &message{data: make([]byte, 1<<class)}
+	}
+	m.peer, m.envelope, m.size, m.transfer, m.data = from, e, size, transfer, m.data[:room]
+	return m
+}
+
+func (m *message) free() {
+	m.link.remove()
+	m.peer = nil
+	messages[bits.Len(uint(cap(m.data)-1))].Put(m)
+}
+
+// Complete is called when an eager message has arrived whole. A receive may have come meanwhile.
+func (m *message) Complete(err error) {
+	if err != nil || m.peer.channel.Err() != nil {
+		m.free()
+	} else if r := m.peer.claim(m.envelope); r != nil {
+		r.take(m)
+	} else {
+		m.keep()
+	}
+}
+
+func (m *message) keep() {
+	p, e := m.peer, m.envelope
+	p.channel.queuesFor(e).early.push(&m.link, m)
+	if e.collective() {
+		p.compare(e.stamp())
+	}
+}

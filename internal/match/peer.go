@@ -1,0 +1,211 @@
+package match
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/tutti-go/tutti/internal/call"
+	"github.com/tutti-go/tutti/internal/fault"
+	"github.com/tutti-go/tutti/transport"
+)
+
+// A Peer is what a channel knows of one other rank, or of its own.
+type Peer struct {
+	channel *Channel
+	id      int // in the job
+	rank    int // in the channel
+	gone    atomic.Pointer[error]
+
+	acquainted bool // a message has passed, so each side will tell the other of its end
+	eagerLimit int
+	credit     int // that this side may still spend
+	held       int // of the peer's credit, for messages that nobody has received
+	owed       int // of the peer's credit, for messages that have been received
+
+	transfers list[Request] // announced by this side, or matched and still arriving
+	probe     call.Stamp    // the peer waits in a call that this side has not reached
+}
+
+// Eager limits. Between ranks of one host, a round trip is cheap and may save a copy.
+const (
+	eagerMapped  = 16 << 10
+	eagerNetwork = 128 << 10
+)
+
+// peer returns the state for a rank of the job, which a caller is about to send to or has heard from.
+func (c *Channel) peer(id int) *Peer {
+	if c.recent == nil || c.recent.id != id {
+		if c.recent = c.peers[id]; c.recent == nil {
+			c.recent = c.meet(id)
+		}
+	}
+	return c.recent
+}
+
+func (c *Channel) meet(id int) *Peer {
+	m := c.matcher
+	p := &Peer{channel: c, id: id, rank: c.indices[id], credit: window, eagerLimit: m.config.EagerLimit}
+	switch {
+	case p.eagerLimit > 0:
+	case m.engine.Endpoint(id).Maps == transport.MapsNothing:
+		p.eagerLimit = eagerNetwork
+	default:
+		p.eagerLimit = eagerMapped
+	}
+	if d, gone := m.gone[id]; gone {
+		p.gone.Store(&d.err)
+	}
+	c.peers[id] = p
+	if c.Err() != nil {
+		p.tellEnded()
+	}
+	return p
+}
+
+// Watch returns a rank's state, and makes sure that [Peer.Err] will show its end.
+func (c *Channel) Watch(rank int) *Peer {
+	c.lock()
+	defer c.unlock()
+	return c.watch(rank)
+}
+
+func (c *Channel) watch(rank int) *Peer {
+	p := c.peer(c.members[rank])
+	if !p.acquainted {
+		p.send(about(kindWatch, 0), nil)
+	}
+	return p
+}
+
+// Gone reports whether the peer has closed the channel or left the job. It takes no lock.
+func (p *Peer) Gone() bool { return p.gone.Load() != nil }
+
+// Err returns the error for a wait on a peer that is gone, and otherwise nil. It takes no lock.
+func (p *Peer) Err() error {
+	if err := p.gone.Load(); err != nil {
+		return p.channel.Blame(p.rank, *err)
+	}
+	return nil
+}
+
+func (p *Peer) send(h transport.Header, data []byte) {
+	if !p.Gone() {
+		p.acquainted = true
+		p.channel.matcher.send(p.id, p.channel.context, h, data)
+	}
+}
+
+func (p *Peer) lane() transport.Lane { return p.channel.matcher.engine.Lane(p.id) }
+
+// handle acts on any message but an eager one.
+func (p *Peer) handle(h *transport.Header, data []byte) {
+	p.acquainted = true
+	switch h.Kind {
+	case kindAnnounce:
+		if len(data) != 8 {
+			p.violated(errors.New("an announcement without a size"))
+			return
+		}
+		p.receiveAnnouncement(envelopeOf(h), h.Args[2], int(binary.LittleEndian.Uint64(data)))
+	case kindClear:
+		if r := p.transfer(h.Args[0], announced); r != nil {
+			r.put(data)
+		}
+	case kindDecline:
+		if r := p.transfer(h.Args[0], announced); r != nil {
+			r.finish(nil)
+		}
+	case kindLanded:
+		if r := p.transfer(h.Args[0], cleared); r != nil {
+			r.finish(nil)
+		}
+	case kindWithdraw:
+		p.withdrawn(h.Args[0])
+	case kindCredit:
+		p.credit += int(h.Args[0])
+	case kindWatch:
+	case kindProbe:
+		p.probed(envelopeOf(h).stamp())
+	case kindEnded:
+		p.ended(data)
+	default:
+		p.violated(fmt.Errorf("a message of kind %d", h.Kind))
+	}
+}
+
+// transfer finds a request by its transfer's identifier. It is missing if this side has given up.
+func (p *Peer) transfer(id uint64, s stage) *Request {
+	for r := range p.transfers.all {
+		if r.transfer == id && r.stage == s {
+			return r
+		}
+	}
+	return nil
+}
+
+func (p *Peer) violated(err error) {
+	c := p.channel
+	c.fail(&fault.RankError{Rank: p.rank, Host: c.matcher.config.Hosts[p.id], Err: fmt.Errorf("it broke the protocol with %w", err)})
+}
+
+var errPeerClosed = errors.New("it has closed the communicator")
+
+func (p *Peer) tellEnded() {
+	var data []byte
+	if cause, broken := fault.CauseOf(p.channel.Err()); broken {
+		data, _ = json.Marshal(cause) // numbers and strings always encode
+	}
+	if p.id != p.channel.matcher.config.Rank {
+		p.send(about(kindEnded, 0), data)
+	}
+}
+
+func (p *Peer) ended(data []byte) {
+	if len(data) == 0 {
+		p.left(errPeerClosed)
+		return
+	}
+	var cause fault.Cause
+	if err := json.Unmarshal(data, &cause); err != nil {
+		p.violated(err)
+		return
+	}
+	p.channel.end(cause.Err())
+}
+
+// left fails what waits for a peer that will send no more. Its eager messages can still be received.
+func (p *Peer) left(reason error) {
+	c := p.channel
+	if !p.gone.CompareAndSwap(nil, &reason) {
+		return
+	}
+	for i := range c.queues {
+		for m := range c.queues[i].early.all {
+			if m.peer == p && m.transfer != 0 {
+				m.free()
+			}
+		}
+		for r := range c.queues[i].posted.all {
+			if r.peer == p {
+				r.finish(p.Err())
+			} else if r.peer == nil {
+				if err := c.watchAny(); err != nil {
+					r.finish(err)
+				}
+			}
+		}
+	}
+	if p.transfers.first != nil {
+		p.abandon(p.Err())
+	}
+}
+
+// abandon fails the transfers in progress.
+func (p *Peer) abandon(err error) {
+	for r := range p.transfers.all {
+		r.abandon(err)
+	}
+}

@@ -1,0 +1,66 @@
+package match
+
+import (
+	"github.com/tutti-go/tutti/internal/call"
+	"github.com/tutti-go/tutti/transport"
+)
+
+// The kinds of message. Context is always the channel's identifier.
+//
+//	kind      Tag         Args                      data
+//	eager     tag or seq  call, count, credit       the message
+//	announce  tag or seq  call, count, transfer     its size
+//	clear                 transfer                  the key of the receiver's buffer
+//	landed                transfer
+//	decline               transfer
+//	withdraw              transfer
+//	credit                credit
+//	watch
+//	probe     seq         call, count
+//	ended                                           the cause, if the channel broke
+const (
+	kindEager    = iota + 1
+	kindAnnounce // a message waits at the sender
+	kindClear    // the receiver asks for its data
+	kindLanded   // the signal of the put that carried them
+	kindDecline  // the receiver has consumed it, and wants no data
+	kindWithdraw // the sender has given up on it
+	kindCredit
+	kindWatch // the sender waits for the receiver, and wants to hear of its end
+	kindProbe // the sender has long waited for the receiver, in this collective
+	kindEnded // the sender's side of the channel has closed or broken
+)
+
+const (
+	// window is the credit that a sender starts with. A message costs its size plus overhead.
+	window   = 512 << 10
+	overhead = 128
+
+	// maxControl bounds the data of any message but an eager one.
+	maxControl = 32 << 10
+)
+
+// An envelope is what a message is matched by.
+type envelope struct {
+	tag  int32 // or the sequence number of a collective
+	call call.Call
+}
+
+func (e envelope) collective() bool { return e.call.Kind() != call.Message }
+
+func (e envelope) stamp() call.Stamp { return call.Stamp{Seq: uint32(e.tag), Call: e.call} }
+
+func stamped(s call.Stamp) envelope { return envelope{tag: int32(s.Seq), call: s.Call} }
+
+func (e envelope) header(kind uint32, arg uint64) transport.Header {
+	return transport.Header{Kind: kind, Tag: uint32(e.tag), Args: [3]uint64{e.call.Word, e.call.Count, arg}}
+}
+
+func envelopeOf(h *transport.Header) envelope {
+	return envelope{tag: int32(h.Tag), call: call.Call{Word: h.Args[0], Count: h.Args[1]}}
+}
+
+// about returns the header of a message with a single argument.
+func about(kind uint32, arg uint64) transport.Header {
+	return transport.Header{Kind: kind, Args: [3]uint64{arg}}
+}

@@ -1,0 +1,191 @@
+package match
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/tutti-go/tutti/internal/call"
+	"github.com/tutti-go/tutti/internal/fault"
+	"github.com/tutti-go/tutti/transport"
+)
+
+// Any stands for every source or every tag in a receive.
+const Any = math.MinInt32
+
+// Recv starts to receive one of the program's messages; what describes the elements of buffer.
+func (c *Channel) Recv(r *Request, buffer []byte, from, tag int, what call.Call) {
+	c.lock()
+	defer c.unlock()
+	c.receive(r, buffer, from, envelope{tag: int32(tag), call: what})
+}
+
+// RecvPart starts to receive the next message of a collective from a rank.
+func (c *Channel) RecvPart(r *Request, buffer []byte, from int, stamp call.Stamp) {
+	c.lock()
+	defer c.unlock()
+	c.record(stamp)
+	c.receive(r, buffer, from, stamped(stamp))
+}
+
+func (c *Channel) receive(r *Request, buffer []byte, from int, e envelope) {
+	r.start(c, e, buffer)
+	err := c.Err()
+	if err != nil {
+		r.finish(err)
+		return
+	}
+	if from != Any {
+		r.peer = c.watch(from)
+	}
+	q := c.queuesFor(e)
+	for m := range q.early.all {
+		if r.wants(m.peer, m.envelope) {
+			m.link.remove()
+			r.take(m)
+			return
+		}
+	}
+	if from == Any {
+		err = c.watchAny()
+	} else {
+		err = r.peer.Err()
+	}
+	if err != nil {
+		r.finish(err)
+		return
+	}
+	r.stage = posted
+	q.posted.push(&r.link, r)
+}
+
+// wants reports whether a receive matches a message. Those of collectives match in order alone, so
+// that one with the wrong stamp is found out.
+func (r *Request) wants(from *Peer, e envelope) bool {
+	return (r.peer == from || r.peer == nil) && (r.envelope.tag == e.tag || r.envelope.tag == Any || e.collective())
+}
+
+// claim removes and returns the oldest receive that matches a message from this peer, or nil.
+func (p *Peer) claim(e envelope) *Request {
+	for r := range p.channel.queuesFor(e).posted.all {
+		if r.wants(p, e) {
+			r.link.remove()
+			return r
+		}
+	}
+	return nil
+}
+
+// accept pairs the receive with a message, and reports whether it takes the data.
+// If not, the receive is finished.
+func (r *Request) accept(from *Peer, e envelope, size int) bool {
+	r.peer = from
+	r.Source, r.Tag, r.Count = from.rank, int(e.tag), int(e.call.Count)
+	var err error
+	switch c, mine := r.channel, r.envelope; {
+	case e.collective() && e != mine:
+		c.fail(c.disagreement(mine.stamp(), from.rank, e.stamp()))
+		err = c.Err()
+	case e.collective() && size != len(r.buffer):
+		from.violated(fmt.Errorf("%d bytes in place of %d", size, len(r.buffer)))
+		err = c.Err()
+	case e.call.Type() != mine.call.Type():
+		err = fmt.Errorf("the message from rank %d holds %v, not %v", from.rank, e.call.Type(), mine.call.Type())
+	case e.call.Count > mine.call.Count || size > len(r.buffer):
+		err = fmt.Errorf("%w: rank %d sent %d elements, and there is room for %d",
+			fault.ErrTruncated, from.rank, e.call.Count, mine.call.Count)
+	default:
+		r.buffer = r.buffer[:size]
+		return true
+	}
+	r.finish(err)
+	return false
+}
+
+// take gives the receive a message that came before it.
+func (r *Request) take(m *message) {
+	if m.transfer != 0 {
+		r.fetch(m.peer, m.envelope, m.transfer, m.size)
+	} else {
+		m.peer.consumed(m.size)
+		if r.accept(m.peer, m.envelope, m.size) {
+			copy(r.buffer, m.data)
+			r.finish(nil)
+		}
+	}
+	m.free()
+}
+
+// fetch asks for the data of an announced message.
+func (r *Request) fetch(p *Peer, e envelope, transfer uint64, size int) {
+	m := p.channel.matcher
+	if !r.accept(p, e, size) {
+		if !e.collective() {
+			p.send(about(kindDecline, transfer), nil)
+		}
+		return
+	}
+	r.stage, r.transfer, r.region = cleared, transfer, m.config.Memory.Register(r.buffer)
+	p.transfers.push(&r.link, r)
+	m.control = r.region.AppendKey(m.control[:0])
+	p.send(about(kindClear, transfer), m.control)
+}
+
+func (p *Peer) receiveEager(h *transport.Header, size int) ([]byte, transport.Completion) {
+	e := envelopeOf(h)
+	p.acquainted = true
+	p.credit += int(h.Args[2])
+	if p.held += size + overhead; p.held > window {
+		p.violated(errors.New("more messages than it had credit for"))
+		return nil, nil
+	}
+	r := p.claim(e)
+	if r == nil {
+		m := newMessage(p, e, size, 0)
+		return m.data, m
+	}
+	p.consumed(size)
+	if !r.accept(p, e, size) {
+		return nil, nil
+	}
+	r.stage = arriving
+	p.transfers.push(&r.link, r)
+	return r.buffer, r
+}
+
+func (p *Peer) receiveAnnouncement(e envelope, transfer uint64, size int) {
+	if size < 0 || transfer == 0 {
+		p.violated(errors.New("a malformed announcement"))
+	} else if r := p.claim(e); r != nil {
+		r.fetch(p, e, transfer, size)
+	} else {
+		newMessage(p, e, size, transfer).keep()
+	}
+}
+
+// withdrawn forgets an announced message.
+func (p *Peer) withdrawn(transfer uint64) {
+	if r := p.transfer(transfer, cleared); r != nil {
+		r.finish(p.channel.Blame(p.rank, errWithdrawn))
+	}
+	for m := range p.channel.queues[0].early.all {
+		if m.peer == p && m.transfer == transfer {
+			m.free()
+		}
+	}
+}
+
+// consumed frees the credit of an eager message. Credit usually goes back with eager messages in the
+// other direction; only a lot of it is worth a message of its own.
+func (p *Peer) consumed(size int) {
+	p.held -= size + overhead
+	if p.owed += size + overhead; p.owed >= window/2 {
+		p.send(about(kindCredit, p.repay()), nil)
+	}
+}
+
+func (p *Peer) repay() uint64 {
+	owed := p.owed
+	p.owed = 0
+	return uint64(owed)
+}

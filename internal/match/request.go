@@ -1,0 +1,146 @@
+package match
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/tutti-go/tutti/transport"
+)
+
+// A Request is one send or receive. The zero value is ready for use, and so is one that is done.
+// It must not move or be copied in between.
+type Request struct {
+	// The message that a receive took. Valid once the request is done.
+	Source, Tag, Count int
+
+	// OnDone, if set, is called with the engine's lock held when the request is done.
+	OnDone func()
+
+	done atomic.Bool
+	err  error
+
+	link     link[Request]
+	channel  *Channel
+	peer     *Peer // nil for a receive from any source, until it is matched
+	envelope envelope
+	buffer   []byte
+	stage    stage
+	transfer uint64
+	region   transport.Region // of a receive
+	remote   transport.Remote // of a send
+}
+
+// A stage is how far a request has come.
+type stage uint8
+
+const (
+	finished stage = iota
+
+	announced // a send waits for its receive
+	putting   // its data are on their way
+
+	posted   // a receive waits for a message
+	arriving // an eager message is landing in it
+	cleared  // it has asked for the data of an announced one
+)
+
+func (r *Request) start(c *Channel, e envelope, buffer []byte) {
+	if r.done.Load() {
+		r.done.Store(false)
+	}
+	r.channel, r.peer, r.envelope, r.buffer, r.err = c, nil, e, buffer, nil
+	r.Source, r.Tag, r.Count = 0, 0, 0
+}
+
+// finish ends the request. Its owner may reuse it as soon as done is set.
+func (r *Request) finish(err error) {
+	r.link.remove()
+	switch r.stage {
+	case putting:
+		r.remote.Close()
+	case cleared:
+		r.region.Release()
+	}
+	onDone := r.OnDone
+	r.stage, r.buffer, r.err = finished, nil, err
+	r.done.Store(true)
+	if onDone != nil {
+		onDone()
+	}
+}
+
+// abandon ends a request whose memory a lane may be using.
+func (r *Request) abandon(err error) {
+	if r.stage == putting || r.stage == arriving {
+		r.peer.lane().Cancel(r)
+	}
+	r.finish(err)
+}
+
+// Complete implements [transport.Completion].
+func (r *Request) Complete(err error) {
+	if err == nil {
+		r.finish(nil)
+	}
+	// Otherwise the peer has gone or given up, and the news of that, which says why, ends the request.
+}
+
+// Ready implements [engine.Condition].
+func (r *Request) Ready() bool { return r.done.Load() }
+
+// Drowsy implements [engine.Condition].
+func (*Request) Drowsy() {}
+
+// Stalled implements [engine.Condition].
+func (r *Request) Stalled(waited time.Duration) time.Duration {
+	c := r.channel
+	c.lock()
+	var ranks []int
+	if r.peer != nil {
+		ranks = append(ranks, r.peer.rank)
+	}
+	c.unlock()
+	return c.Stalled(r.envelope.stamp(), ranks, waited)
+}
+
+// Err returns the outcome of a request that is done.
+func (r *Request) Err() error { return r.err }
+
+// Wait waits for the request, and cancels it if ctx ends first.
+func (r *Request) Wait(ctx context.Context) error {
+	if err := r.channel.matcher.engine.Wait(ctx, r); err != nil {
+		r.Cancel(err)
+	}
+	return r.err
+}
+
+var errWithdrawn = errors.New("it gave up sending the message")
+
+// Cancel ends the request with err, unless it is done. A receive that has its message already cannot
+// give it back, and breaks the channel rather than lose it in silence. So does any part of a collective.
+func (r *Request) Cancel(err error) {
+	c := r.channel
+	c.lock()
+	defer c.unlock()
+	stage, p, transfer, e := r.stage, r.peer, r.transfer, r.envelope
+	if stage == finished {
+		return
+	}
+	r.abandon(err)
+	switch {
+	case e.collective():
+		c.fail(c.GaveUp(e.call.Kind().String(), err))
+	case stage == announced || stage == putting:
+		p.send(about(kindWithdraw, transfer), nil)
+	case stage != posted:
+		c.fail(c.GaveUp("a message that it had begun to receive", err))
+	}
+}
+
+// GaveUp returns the error with which this rank breaks a channel when it abandons something.
+func (c *Channel) GaveUp(what string, err error) error {
+	return c.Blame(c.rank, fmt.Errorf("it gave up %s: %w", what, err))
+}

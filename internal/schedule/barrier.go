@@ -1,0 +1,11 @@
+package schedule
+
+// Barrier has the algorithms in which every rank hears, at some remove, from every other.
+var Barrier = Menu{{"dissemination", dissemination}}
+
+func dissemination(dst []Step, s Shape) []Step {
+	for distance := 1; distance < s.Size; distance *= 2 {
+		dst = append(dst, Step{To: s.ahead(distance), From: s.ahead(-distance), Recv: Range{Buffer: Out}})
+	}
+	return dst
+}

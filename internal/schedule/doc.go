@@ -1,0 +1,6 @@
+// Package schedule has the message algorithms of the collectives, as data.
+//
+// An [Algorithm] turns a [Shape] into one rank's list of [Step]s, with no I/O. An [Executor] runs any
+// such list over a channel, and [Model] prices the same lists to choose among algorithms. There is a
+// file of algorithms for each collective.
+package schedule

@@ -1,0 +1,68 @@
+package schedule
+
+// A Menu is the algorithms for one collective.
+type Menu []Algorithm
+
+// A Model prices steps, in seconds. It is fixed and never measured, so that every rank makes the same
+// choice on every run.
+type Model struct {
+	Latency float64 // of a message
+	Byte    float64 // to send one, while another is received
+	Far     float64 // multiplies Byte between ranks that are not neighbours, whose paths share links
+	Fold    float64 // to reduce or copy a byte
+}
+
+// Network is the model of a cluster's TCP, at 25 Gbit/s.
+var Network = Model{Latency: 15e-6, Byte: 1 / 3e9, Far: 1.15, Fold: 1 / 10e9}
+
+// Step returns the time that a rank spends in a step, once its peers are ready.
+func (m Model) Step(step Step, s Shape, elemSize int) float64 {
+	if step.To == None && step.From == None {
+		return m.Fold * float64(step.Recv.Len()*elemSize)
+	}
+	seconds := max(m.transfer(step.To, step.Send, s, elemSize), m.transfer(step.From, step.Recv, s, elemSize))
+	if step.Fold != Copy {
+		seconds += m.Fold * float64(step.Recv.Len()*elemSize)
+	}
+	return seconds
+}
+
+func (m Model) transfer(peer int, r Range, s Shape, elemSize int) float64 {
+	if peer == None {
+		return 0
+	}
+	seconds := m.Byte * float64(r.Len()*elemSize)
+	if peer != s.ahead(1) && peer != s.ahead(-1) {
+		seconds *= m.Far
+	}
+	return m.Latency + seconds
+}
+
+// Cost estimates the time of an algorithm as that of its busiest rank, which in all of them is one of
+// the first two.
+func (m Model) Cost(a *Algorithm, size, count, elemSize int) float64 {
+	var steps []Step
+	worst := 0.0
+	for rank := range 2 {
+		s := Shape{Rank: rank, Size: size, Count: count}
+		steps = a.Steps(steps[:0], s)
+		seconds := 0.0
+		for _, step := range steps {
+			seconds += m.Step(step, s, elemSize)
+		}
+		worst = max(worst, seconds)
+	}
+	return worst
+}
+
+// Choose returns the cheapest algorithm for a number of ranks and of bytes.
+func (m Model) Choose(menu Menu, size, bytes int) *Algorithm {
+	best, least := &menu[0], m.Cost(&menu[0], size, bytes, 1)
+	for i := 1; i < len(menu); i++ {
+		// A later algorithm must be clearly better, so that rounding never decides.
+		if cost := m.Cost(&menu[i], size, bytes, 1); cost < least*0.999 {
+			best, least = &menu[i], cost
+		}
+	}
+	return best
+}
