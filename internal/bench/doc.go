@@ -1,0 +1,16 @@
+// Package bench measures collectives and messages, for "commrun bench".
+//
+// [Flags.Config] checks what the user asked for, [Run] measures it on every rank, and a [Printer]
+// lays the results out as nccl-tests does, or as JSON.
+//
+// The method is that of the OSU benchmarks. Each call is timed alone, after an untimed barrier. Its
+// input is rewritten first, as in a real program, since otherwise the peers' caches still hold it.
+// A repetition is the mean over its calls and over the ranks, and the figure reported is the median
+// of the repetitions that follow a warm-up. The last result of each repetition is checked, outside
+// the timing.
+//
+// The comparison with MPI, in the repository's bench directory, has a twin of this method in C.
+// A change to measure.go, operation.go or pattern.go belongs there too.
+//
+// To measure another operation, add a row to the table in operation.go.
+package bench

@@ -1,0 +1,97 @@
+package bench
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tutti-go/tutti/collectives"
+)
+
+// iterations returns the number of calls in a repetition. By default they move about 32 MiB.
+func (cfg *Config) iterations(size int) int {
+	const bytesPerRepetition, fewest, most = 32 << 20, 2, 1000
+	if cfg.flags.Iterations > 0 {
+		return cfg.flags.Iterations
+	}
+	return min(max(bytesPerRepetition/max(size, 1), fewest), most)
+}
+
+// measure times one form of the operation at one size. All ranks get the same answer.
+func measure(ctx context.Context, s setup) (*timing, error) {
+	size := len(s.dst)
+	iterations, warmup := s.iterations(size), s.flags.Warmup
+	if warmup < 0 {
+		warmup = iterations
+	}
+	t := s.operation.plan(ctx, s)
+	clear(s.dst)
+
+	calls := 0
+	repeat := func(n int) (total time.Duration, err error) {
+		// time.Since reads one clock where time.Now reads two, which matters at 200 ns a call.
+		epoch := time.Now()
+		for range n {
+			calls++
+			for _, in := range t.inputs {
+				in.pattern.fill(in.buf, calls)
+			}
+			if err := collectives.Barrier(ctx, s.c); err != nil {
+				return 0, err
+			}
+			start := time.Since(epoch)
+			if err := t.call(); err != nil {
+				return 0, err
+			}
+			total += time.Since(epoch) - start
+		}
+		return total, nil
+	}
+
+	if _, err := repeat(warmup); err != nil {
+		return nil, err
+	}
+	micros, wrong := make([]float64, s.flags.Repetitions), []int{0}
+	for i := range micros {
+		total, err := repeat(iterations)
+		if err != nil {
+			return nil, err
+		}
+		micros[i] = s.weight() * total.Seconds() * 1e6 / float64(iterations)
+		for _, out := range t.outputs {
+			wrong[0] += out.pattern.mismatches(out.buf, calls)
+		}
+	}
+	if err := collectives.AllReduce(ctx, s.c, micros, micros, collectives.Sum); err != nil {
+		return nil, err
+	}
+	if err := collectives.AllReduce(ctx, s.c, wrong, wrong, collectives.Sum); err != nil {
+		return nil, err
+	}
+	return s.operation.timing(size, s.c.Size(), median(micros), wrong[0]), nil
+}
+
+// weight returns the share of this rank's time in the figure reported.
+func (s setup) weight() float64 {
+	switch {
+	case !s.operation.roundTrip:
+		return 1 / float64(s.c.Size())
+	case s.c.Rank() == 0: // Only its clock sees both legs.
+		return 0.5
+	}
+	return 0
+}
+
+func (o operation) timing(size, ranks int, micros float64, wrong int) *timing {
+	t := &timing{Micros: micros, Wrong: wrong}
+	if micros > 0 { // A coarse clock can miss a call altogether.
+		t.AlgBW = float64(size) / micros / 1e3
+		t.BusBW = t.AlgBW * o.busFactor(float64(ranks))
+	}
+	return t
+}
+
+func median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}

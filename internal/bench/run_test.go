@@ -1,0 +1,112 @@
+package bench
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tutti-go/tutti/comm"
+)
+
+func configure(t *testing.T, edit func(*Flags)) *Config {
+	t.Helper()
+	cfg, err := quickFlags(edit).Config()
+	require.NoError(t, err)
+	return cfg
+}
+
+// output runs cfg with goroutines as ranks and returns what they print.
+func output(t *testing.T, cfg *Config, asJSON bool) (string, error) {
+	var out strings.Builder
+	err := comm.Run(t.Context(), cfg.flags.Ranks, func(ctx context.Context, c *comm.Comm) error {
+		return Run(ctx, c, cfg, Printer{Out: &out, JSON: asJSON})
+	})
+	return out.String(), err
+}
+
+func TestEveryOperationPassesItsCheck(t *testing.T) {
+	type shape struct {
+		size, count int
+		inPlace     bool
+	}
+	want := map[string][]shape{
+		"allreduce": {{4, 1, true}, {5000, 1250, true}},
+		"broadcast": {{4, 1, false}, {5000, 1250, false}},
+		"allgather": {{12, 1, true}, {4992, 416, true}},
+		"barrier":   {{0, 0, false}},
+		"pingpong":  {{4, 1, false}, {5000, 1250, false}},
+	}
+	for _, name := range Operations() {
+		for _, memory := range []string{"heap", "make"} {
+			t.Run(name+"/"+memory, func(t *testing.T) {
+				out, err := output(t, configure(t, func(f *Flags) {
+					f.Operation, f.Memory, f.Ranks, f.Root, f.Sizes = name, memory, 3, 2, "1,5001"
+				}), true)
+				require.NoError(t, err)
+
+				var r report
+				require.NoError(t, json.Unmarshal([]byte(out), &r))
+				var got []shape
+				for _, each := range r.Results {
+					got = append(got, shape{each.Size, each.Count, each.InPlace != nil})
+				}
+				assert.Equal(t, want[name], got)
+			})
+		}
+	}
+}
+
+func TestEveryTypeAndOpPassesItsCheck(t *testing.T) {
+	for _, dt := range datatypes {
+		for _, r := range reductions {
+			if !r.accepts(dt) {
+				continue
+			}
+			t.Run(fmt.Sprint(dt, "/", r), func(t *testing.T) {
+				_, err := output(t, configure(t, func(f *Flags) {
+					f.Type, f.Op, f.Ranks, f.Sizes = dt.String(), r.name, contributors+1, "2K"
+					f.InPlace, f.Warmup, f.Iterations, f.Repetitions = false, 0, 1, 1
+				}), false)
+				assert.NoError(t, err)
+			})
+		}
+	}
+}
+
+func TestBandwidths(t *testing.T) {
+	for name, busBW := range map[string]float64{"allreduce": 3, "allgather": 1.5, "broadcast": 2} {
+		op, err := lookup("", name, operations)
+		require.NoError(t, err)
+		assert.Equal(t, &timing{Micros: 500, AlgBW: 2, BusBW: busBW}, op.timing(1e6, 4, 500, 0), name)
+	}
+}
+
+func TestMedian(t *testing.T) {
+	assert.Equal(t, 2.0, median([]float64{90, 1, 2}))
+	assert.Equal(t, 2.5, median([]float64{90, 1, 3, 2}))
+}
+
+func TestTableHasTheColumnsOfNCCLTests(t *testing.T) {
+	var out strings.Builder
+	p, r := Printer{Out: &out}, configure(t, func(*Flags) {}).newReport(4)
+	r.add(result{Size: 1024, Count: 256, OutOfPlace: &timing{0.5, 2, 3, 0}, InPlace: &timing{1, 1, 1.5, 0}})
+	require.NoError(t, p.progress(r))
+	r.add(result{Size: 2048, Count: 512, OutOfPlace: &timing{2, 1, 1.5, 0}})
+	require.NoError(t, p.progress(r))
+	require.NoError(t, p.finish(r))
+	assert.Equal(t, `# allreduce on 4 ranks, heap memory, median of 2 repetitions
+#
+#                                                            out-of-place                         in-place
+#       size         count      type   redop    root        time   algbw   busbw  #wrong        time   algbw   busbw  #wrong
+#        (B)    (elements)                                  (us)  (GB/s)  (GB/s)                (us)  (GB/s)  (GB/s)
+        1024           256   float32     sum      -1        0.50    2.00    3.00       0        1.00    1.00    1.50       0
+        2048           512   float32     sum      -1        2.00    1.00    1.50       0         N/A     N/A     N/A     N/A
+# Out of bounds values : 0 OK
+# Avg bus bandwidth    : 2
+`, out.String())
+}
