@@ -1,0 +1,65 @@
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+
+	"github.com/tutti-go/tutti/comm"
+)
+
+func main() {
+	log.SetFlags(0)
+	log.SetPrefix("train: ")
+
+	cfg := defaults
+	dir := flag.String("data", "", "`directory` of Fashion-MNIST's IDX files (default: the embedded digits)")
+	flag.IntVar(&cfg.steps, "steps", cfg.steps, "number of updates")
+	flag.IntVar(&cfg.batch, "batch", cfg.batch, "images in a step, over all ranks")
+	flag.IntVar(&cfg.hidden, "hidden", cfg.hidden, "width of the hidden layer")
+	flag.Float64Var(&cfg.rate, "rate", cfg.rate, "learning rate at the first step")
+	flag.Parse()
+	if flag.NArg() > 0 {
+		log.Fatalf("unexpected argument %q", flag.Arg(0))
+	}
+	if cfg.steps <= 0 || cfg.batch <= 0 || cfg.hidden <= 0 || cfg.rate <= 0 {
+		log.Fatal("--steps, --batch, --hidden and --rate must be positive")
+	}
+	if err := run(context.Background(), cfg, *dir); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(ctx context.Context, cfg config, dir string) error {
+	data, err := load(dir)
+	if err != nil {
+		return err
+	}
+	c, err := comm.Init(ctx)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+
+	progress := func(int, float32) {}
+	if c.Rank() == 0 {
+		fmt.Printf("training on %d images, %d at a time; ranks: %d\n", len(data.train), cfg.batch, c.Size())
+		progress = showProgress(os.Stdout, cfg.steps)
+	}
+	m, spent, err := train(ctx, c, cfg, data.train, progress)
+	if err != nil {
+		return err
+	}
+	accuracy, err := evaluate(ctx, c, m, data.test)
+	if err != nil {
+		return err
+	}
+	if c.Rank() == 0 {
+		fmt.Printf("trained in %.2f s, %.0f%% of it communicating or waiting for other ranks\n",
+			spent.total.Seconds(), 100*spent.communicating.Seconds()/spent.total.Seconds())
+		fmt.Printf("test accuracy %.1f%%\n", 100*accuracy)
+	}
+	return nil
+}
