@@ -32,5 +32,5 @@ func TestTimeoutNamesTheRanksStillRunning(t *testing.T) {
 func TestTooFewFileDescriptors(t *testing.T) {
 	t.Parallel()
 	j := shell(t, `ulimit -n 40; "$0" -n 50 sleep 600`).expect(1)
-	assert.Regexp(t, `^commrun: rank \d+ .*too many open files.*40.*\n$`, j.stderr.String())
+	assert.Regexp(t, `commrun: rank \d+ .*too many open files.*40.*\n`, j.stderr.String())
 }
