@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -13,7 +14,7 @@ import (
 )
 
 func main() {
-	err := newApp().Run(os.Args)
+	err := newApp().Run(benchFirst(os.Args))
 	if err != nil && !errors.Is(err, launch.ErrOutputClosed) {
 		fmt.Fprintln(os.Stderr, "commrun:", err)
 	}
@@ -28,8 +29,9 @@ func newApp() *cli.App {
 		UsageText: "commrun [flags] PROGRAM [ARGS...]\ncommrun bench [flags]",
 		Description: "PROGRAM is an executable, or a Go package or file, which is built once.\n" +
 			"Flags end at PROGRAM.",
-		Version: version(),
-		Flags:   jobFlags(&job),
+		Version:  version(),
+		Flags:    jobFlags(&job),
+		Commands: []*cli.Command{benchCommand()},
 		Action: func(c *cli.Context) error {
 			job.Program, job.Args = c.Args().First(), c.Args().Tail()
 			job.Stdin, job.Stdout, job.Stderr = os.Stdin, os.Stdout, os.Stderr
@@ -41,6 +43,15 @@ func newApp() *cli.App {
 		},
 		ExitErrHandler: func(*cli.Context, error) {}, // main prints and exits
 	}
+}
+
+// benchFirst turns "commrun -n 4 bench", which treats bench like any program, into
+// "commrun bench -n 4".
+func benchFirst(args []string) []string {
+	if len(args) < 4 || args[3] != "bench" || !slices.Contains([]string{"-n", "-np", "--n", "--np"}, args[1]) {
+		return args
+	}
+	return slices.Concat(args[:1], args[3:4], args[1:3], args[4:])
 }
 
 func exitStatus(err error) int {

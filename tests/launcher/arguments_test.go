@@ -104,3 +104,11 @@ func TestBinaryIsStatic(t *testing.T) {
 	defer f.Close()
 	assert.Nil(t, f.Section(".interp"))
 }
+
+func TestBenchTakesTheRankCountOnEitherSide(t *testing.T) {
+	t.Parallel()
+	for _, args := range []string{"-n 3 bench", "bench -n 3"} {
+		j := commrun(t, strings.Fields(args+" --sizes 12 --iters 1")...).expect(0)
+		assert.Contains(t, j.stdout.String(), "3 ranks", args)
+	}
+}
