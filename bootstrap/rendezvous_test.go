@@ -1,0 +1,173 @@
+package bootstrap
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+	"golang.org/x/sync/errgroup"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func newServer(t *testing.T, size int) *Server {
+	s, err := Serve(size)
+	require.NoError(t, err)
+	t.Cleanup(func() { s.Close() })
+	return s
+}
+
+// join joins with the given variables, of which later ones override earlier.
+func join(t *testing.T, env []string, more ...string) (*Job, error) {
+	for _, entry := range append(env, more...) {
+		name, value, _ := strings.Cut(entry, "=")
+		t.Setenv(name, value)
+	}
+	j, err := Join(t.Context(), "")
+	if err == nil {
+		t.Cleanup(func() { j.Close() })
+	}
+	return j, err
+}
+
+func mustJoin(t *testing.T, s *Server, ranks ...int) (jobs []*Job) {
+	for _, rank := range ranks {
+		j, err := join(t, s.Env(rank))
+		require.NoError(t, err)
+		jobs = append(jobs, j)
+	}
+	return jobs
+}
+
+func exchangeAll(t *testing.T, jobs []*Job) {
+	var g errgroup.Group
+	for _, j := range jobs {
+		g.Go(func() error {
+			cards, err := j.Exchange(t.Context(), fmt.Append(nil, j.Rank()))
+			for rank, card := range cards {
+				assert.Equal(t, fmt.Sprint(rank), string(card))
+			}
+			return err
+		})
+	}
+	require.NoError(t, g.Wait())
+}
+
+func TestRanksMayJoinAgainAndAgain(t *testing.T) {
+	s := newServer(t, 3)
+	for range 3 {
+		jobs := mustJoin(t, s, 2, 0, 1)
+		exchangeAll(t, jobs)
+		exchangeAll(t, jobs)
+	}
+}
+
+func TestWithoutALauncherTheJobHasOneRank(t *testing.T) {
+	j, err := join(t, nil)
+	require.NoError(t, err)
+	assert.Equal(t, 1, j.Size())
+	exchangeAll(t, []*Job{j})
+}
+
+func TestBadPlacementsAreNamed(t *testing.T) {
+	good := newServer(t, 2).Env(1)
+	for _, bad := range []string{"TUTTI_RANK=2", "TUTTI_RANK=", "TUTTI_RANK=one", "TUTTI_SIZE=0", "TUTTI_SIZE=", "TUTTI_ADDR=", "TUTTI_ADDR=host", "TUTTI_ADDR=localhost:0"} {
+		_, err := join(t, good, bad)
+		name, value, _ := strings.Cut(bad, "=")
+		assert.ErrorContains(t, err, fmt.Sprintf("%s=%q: want", name, value))
+	}
+	t.Setenv(envAddr, "localhost:1")
+	_, err := Join(t.Context(), "no-such-card")
+	assert.ErrorContains(t, err, `TUTTI_INTERFACE="no-such-card"`)
+}
+
+func TestIntrudersAreRefusedAndTheJobGoesOn(t *testing.T) {
+	s := newServer(t, 2)
+	jobs := mustJoin(t, s, 0)
+	for want, env := range map[string][]string{
+		"another job":                   {"TUTTI_TOKEN=guess"},
+		"sizes differ":                  {"TUTTI_SIZE=3"},
+		"rank 0 is given twice":         {"TUTTI_RANK=0"},
+		"rank 0 is given twice: listen": {"TUTTI_RANK=0", "TUTTI_LAUNCHER="},
+	} {
+		_, err := join(t, s.Env(1), env...)
+		assert.ErrorContains(t, err, want)
+	}
+	for i := range maxPending + 10 {
+		conn, err := net.Dial("tcp", s.gate.listener.Addr().String())
+		require.NoError(t, err)
+		defer conn.Close()
+		_, err = io.WriteString(conn, []string{"", "abc", strings.Repeat("GET /health HTTP/1.1\r\n", 9)}[max(i-maxPending, 0)%3])
+		require.NoError(t, err)
+	}
+	exchangeAll(t, append(jobs, mustJoin(t, s, 1)...))
+}
+
+func TestAnotherProgramsPortIsNamed(t *testing.T) {
+	web := httptest.NewServer(http.NotFoundHandler())
+	defer web.Close()
+	_, err := join(t, newServer(t, 2).Env(1), "TUTTI_ADDR="+web.Listener.Addr().String())
+	assert.ErrorContains(t, err, "belongs to another program")
+}
+
+func TestATimeoutListsTheMissing(t *testing.T) {
+	jobs := mustJoin(t, newServer(t, 4), 2)
+	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+	defer cancel()
+	_, err := jobs[0].Exchange(ctx, nil)
+	assert.ErrorIs(t, err, context.DeadlineExceeded)
+	assert.ErrorContains(t, err, "missing ranks 0, 1, 3")
+}
+
+func TestARankThatNeverJoinsFailsTheOthers(t *testing.T) {
+	s := newServer(t, 2)
+	jobs := mustJoin(t, s, 0)
+	assert.Equal(t, -1, s.Exited(1, "exited with status 0"))
+	_, err := jobs[0].Exchange(t.Context(), nil)
+	assert.ErrorContains(t, err, "rank 1 exited with status 0")
+	jobs[0].Close()
+	assert.Equal(t, 1, s.Exited(0, "exited with status 1"))
+}
+
+func TestTheLauncherLearnsWhomARankBlames(t *testing.T) {
+	s := newServer(t, 3)
+	jobs := mustJoin(t, s, 0, 1, 2)
+	jobs[0].Blame(2)
+	jobs[0].Blame(1)
+	jobs[0].Close()
+	assert.Equal(t, 2, s.Exited(0, "exited with status 1"))
+}
+
+func TestTheDefaultSecretIsPrivateAndKept(t *testing.T) {
+	for _, name := range []string{"HOME", "XDG_CONFIG_HOME", "AppData"} {
+		t.Setenv(name, t.TempDir())
+	}
+	secrets := make([]string, 8)
+	var g errgroup.Group
+	for i := range secrets {
+		g.Go(func() (err error) {
+			secrets[i], err = userSecret()
+			return err
+		})
+	}
+	require.NoError(t, g.Wait())
+	for _, secret := range secrets {
+		assert.Equal(t, secrets[0], secret)
+	}
+	dir, _ := os.UserConfigDir()
+	info, err := os.Stat(filepath.Join(dir, "tutti", "token"))
+	require.NoError(t, err)
+	assert.True(t, info.Mode().Perm() == 0o600 || runtime.GOOS == "windows")
+}

@@ -1,0 +1,72 @@
+// Package testjob runs a function of a test as the ranks of a job.
+//
+// For ranks that are processes it starts the test binary again, to run only the calling test. There
+// the same call is reached a second time, and runs the function as one rank. So a test, or each
+// subtest, may start only one such job, and whatever it does before that must be repeatable.
+package testjob
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tutti-go/tutti/comm"
+)
+
+// patience ends a test that hangs. Nothing that works comes near it.
+const patience = 3 * time.Minute
+
+// A Rank is the body of one rank. It reports failures through the test's t.
+type Rank func(ctx context.Context, c *comm.Comm)
+
+// A Layout says what the ranks of a job are, and how they reach each other.
+type Layout struct {
+	Name      string
+	Processes bool
+	Transport string // the only one allowed; empty for the default
+}
+
+// The layouts of one host.
+var (
+	Goroutines    = Layout{Name: "goroutines"}
+	GoroutinesTCP = Layout{Name: "goroutines-tcp", Transport: "tcp"}
+	Processes     = Layout{Name: "processes", Processes: true}
+	ProcessesTCP  = Layout{Name: "processes-tcp", Processes: true, Transport: "tcp"}
+)
+
+// Each runs a subtest in which fn is a job, for each transport and for both kinds of rank.
+func Each(t *testing.T, ranks int, fn func(*testing.T, context.Context, *comm.Comm), opts ...comm.Option) {
+	t.Helper()
+	for _, l := range []Layout{Goroutines, GoroutinesTCP, Processes, ProcessesTCP} {
+		t.Run(l.Name, func(t *testing.T) {
+			l.Run(t, ranks, func(ctx context.Context, c *comm.Comm) { fn(t, ctx, c) }, opts...)
+		})
+	}
+}
+
+// Run runs fn on every rank, and fails the test unless all succeed.
+func (l Layout) Run(t *testing.T, ranks int, fn Rank, opts ...comm.Option) {
+	t.Helper()
+	if l.Processes {
+		job := l.Start(t, ranks, fn, opts...)
+		for rank := range ranks {
+			job.Expect(rank)
+		}
+		return
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	require.NoError(t, comm.Run(ctx, ranks, func(ctx context.Context, c *comm.Comm) error {
+		fn(ctx, c)
+		return nil
+	}, l.options(opts)...))
+}
+
+func (l Layout) options(opts []comm.Option) []comm.Option {
+	if l.Transport == "" {
+		return opts
+	}
+	return append([]comm.Option{comm.WithTransports(l.Transport)}, opts...)
+}
