@@ -35,15 +35,17 @@ func (w *worker) allGather(ctx context.Context, dst, src []byte) error {
 // flatAllGather has every rank stage its block a chunk at a time, or read the others' where they lie.
 func (w *worker) flatAllGather(ctx context.Context, dst, src []byte) error {
 	a, n := w.arena, len(src)
-	chunk := min(n, a.Capacity())
-	stage := func(lo int) { reduce.Copy(a.Outbox(chunk), part(src, lo, chunk)) }
+	chunk := min(n, a.Sizes().Outbox)
+	stage := func(lo int) error {
+		reduce.Copy(a.Outbox(chunk), part(src, lo, chunk))
+		return a.Sync(ctx)
+	}
 	var (
 		done bool
 		err  error
 	)
 	if n <= w.small {
-		stage(0)
-		err = a.Sync(ctx)
+		err = stage(0)
 	} else {
 		done, err = a.Open(ctx, src, nil, func(srcs, _ [][]byte) error {
 			return w.inBatches(ctx, 0, n, func(lo, hi int) {
@@ -51,7 +53,7 @@ func (w *worker) flatAllGather(ctx context.Context, dst, src []byte) error {
 					deliver(dst[i*n:][lo:hi], theirs[lo:hi], len(dst))
 				}
 			})
-		}, func() { stage(0) })
+		}, func() error { return stage(0) })
 	}
 	for lo := 0; !done && err == nil; lo += chunk {
 		for i := range a.Size() {
@@ -62,8 +64,7 @@ func (w *worker) flatAllGather(ctx context.Context, dst, src []byte) error {
 			deliver(part(dst[i*n:][:n], lo, chunk), from, len(dst))
 		}
 		if done = lo+chunk >= n; !done {
-			stage(lo + chunk)
-			err = a.Next(ctx)
+			err = stage(lo + chunk)
 		}
 	}
 	return err

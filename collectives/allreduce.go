@@ -3,6 +3,7 @@ package collectives
 import (
 	"context"
 
+	"github.com/tutti-go/tutti/collectives/internal/arena"
 	"github.com/tutti-go/tutti/comm"
 	"github.com/tutti-go/tutti/internal/call"
 	"github.com/tutti-go/tutti/internal/elem"
@@ -34,45 +35,46 @@ func (w *worker) allReduce(ctx context.Context, k *reduce.Kernel, dst, src []byt
 	return w.allReduceByShares(ctx, k, dst, src)
 }
 
-// allReduceAtOnce takes one round: every rank publishes all of its input and reduces everyone's.
-func (w *worker) allReduceAtOnce(ctx context.Context, k *reduce.Kernel, dst, src []byte) error {
-	a := w.arena
-	copy(a.Outbox(len(src)), src)
-	if err := a.Sync(ctx); err != nil {
-		return err
+// allReduceAtOnce takes one round: every rank gives all of its input to all, and reduces everyone's.
+func (w *worker) allReduceAtOnce(ctx context.Context, k *reduce.Kernel, dst, src []byte) (err error) {
+	a, me := w.arena, w.arena.Index()
+	if len(src) <= arena.Inline {
+		copy(a.Outbox(len(src)), src)
+		err = a.Sync(ctx)
+		for i := range w.srcs {
+			w.srcs[i] = a.Inbox(i, len(src))
+		}
+	} else {
+		for i := range w.srcs {
+			if i != me {
+				copy(a.Tray(i, len(src)), src)
+			}
+		}
+		err = a.Swap(ctx)
+		for i := range w.srcs {
+			w.srcs[i] = a.Tray(i, len(src))
+		}
 	}
-	for i := range w.srcs {
-		w.srcs[i] = a.Inbox(i, len(src))
+	if err == nil {
+		w.srcs[me], w.dsts[0] = src, dst
+		w.tree.Reduce(k, w.dsts[:1], w.srcs, w.size, false)
+		w.srcs[me], w.dsts[0] = nil, nil
 	}
-	w.srcs[a.Index()], w.dsts[0] = src, dst
-	w.tree.Reduce(k, w.dsts[:1], w.srcs, w.size, false)
-	w.srcs[a.Index()], w.dsts[0] = nil, nil
-	return nil
+	return err
 }
 
 // allReduceByShares has each rank reduce a share for all.
 //
-// Buffers within reach are read and written where they lie. Others go through the stage in chunks,
-// with a piece of each chunk for each rank, in a pipeline of one round a chunk: a rank stages the
-// others' pieces of one chunk, reduces its own piece of the chunk before, and copies out the others'
-// results of the chunk before that. It never stages its own piece, so its result goes in that place.
+// Buffers within reach are read and written where they lie. Others go in chunks, with a piece of each
+// chunk for each rank: a rank hands every other its piece on a tray, reduces its own piece with what
+// it is handed, and hands the result back on the same trays.
 func (w *worker) allReduceByShares(ctx context.Context, k *reduce.Kernel, dst, src []byte) error {
 	a := w.arena
 	me, n := a.Index(), a.Size()
-	_, piece := share(len(src), n, 0)
-	piece = min((piece+line-1)&^(line-1), a.Capacity()/n&^(line-1))
-	chunk := n * piece
-	stream := len(dst) >= streamSize && !elem.Same(dst, src)
+	piece := min((len(src)+n*line-1)/(n*line)*line, a.Sizes().Tray)
+	stream := len(dst)*n >= streamSize && !elem.Same(dst, src)
 	defer w.forget()
 
-	stage := func(lo int) {
-		out := a.Outbox(chunk)
-		for i := range n {
-			if i != me {
-				reduce.Copy(out[i*piece:], part(src, lo+i*piece, piece))
-			}
-		}
-	}
 	done, err := a.Open(ctx, src, dst, func(srcs, dsts [][]byte) error {
 		lo, hi := share(len(src), n, me)
 		return w.inBatches(ctx, lo, hi, func(lo, hi int) {
@@ -81,30 +83,55 @@ func (w *worker) allReduceByShares(ctx context.Context, k *reduce.Kernel, dst, s
 			}
 			w.tree.Reduce(k, w.dsts, w.srcs, w.size, stream)
 		})
-	}, func() { stage(0) })
+	}, func() error {
+		for i := range n {
+			if i != me {
+				reduce.Copy(a.Tray(i, piece), part(src, i*piece, piece))
+			}
+		}
+		return a.Swap(ctx)
+	})
+	if done || err != nil {
+		return err
+	}
 
-	for lo := 0; !done && err == nil; lo += chunk {
-		if mine := part(src, lo+me*piece, piece); len(mine) > 0 {
-			for i := range n {
-				w.srcs[i] = a.Inbox(i, chunk)[me*piece:][:len(mine)]
-			}
-			w.srcs[me] = mine
-			w.dsts[0], w.dsts[1] = part(dst, lo+me*piece, piece), a.Outbox(chunk)[me*piece:][:len(mine)]
-			w.tree.Reduce(k, w.dsts[:2], w.srcs, w.size, stream)
+	for {
+		mine := part(src, me*piece, piece)
+		for i := range n {
+			w.srcs[i], w.dsts[i] = a.Tray(i, len(mine)), a.Tray((me+i)%n, len(mine))
 		}
-		for i := 0; lo > 0 && i < n; i++ {
-			if result := part(dst, lo-chunk+i*piece, piece); i != me && stream {
-				reduce.Stream(result, a.Inbox(i, chunk)[i*piece:])
-			} else if i != me {
-				reduce.Copy(result, a.Inbox(i, chunk)[i*piece:])
+		w.srcs[me], w.dsts[0] = mine, part(dst, me*piece, piece)
+		w.tree.Reduce(k, w.dsts, w.srcs, w.size, stream)
+		if err := a.Swap(ctx); err != nil {
+			return err
+		}
+
+		src = part(src, n*piece, len(src))
+		for i := range n {
+			if i != me {
+				turnOver(a.Tray(i, piece), part(dst, i*piece, piece), part(src, i*piece, piece), stream)
 			}
 		}
-		if done = lo >= len(src); !done {
-			stage(lo + chunk)
-			err = a.Next(ctx)
+		if dst = part(dst, n*piece, len(dst)); len(dst) == 0 {
+			return nil
+		}
+		if err := a.Swap(ctx); err != nil {
+			return err
 		}
 	}
-	return err
+}
+
+// turnOver empties a tray into dst and fills it from src, each line while it is in the nearest cache.
+func turnOver(tray, dst, src []byte, stream bool) {
+	const tile = 8 << 10
+	for lo := 0; lo < len(dst) || lo < len(src); lo += tile {
+		if stream {
+			reduce.Stream(part(dst, lo, tile), tray[lo:])
+		} else {
+			reduce.Copy(part(dst, lo, tile), tray[lo:])
+		}
+		reduce.Copy(tray[lo:], part(src, lo, tile))
+	}
 }
 
 // forget drops the program's buffers from the scratch, so that they can be collected.

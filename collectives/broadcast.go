@@ -49,10 +49,11 @@ func (w *worker) flatBroadcast(ctx context.Context, buf []byte, root int) error 
 	}
 
 	chunk := w.pipelineChunk(len(buf))
-	stage := func(lo int) {
+	stage := func(lo int) error {
 		if isRoot {
 			reduce.Copy(a.Outbox(chunk), part(buf, lo, chunk))
 		}
+		return a.Sync(ctx)
 	}
 	done, err := a.Open(ctx, buf, nil, func(bufs, _ [][]byte) error {
 		lo, hi := share(len(buf), a.Size(), a.Index())
@@ -61,14 +62,13 @@ func (w *worker) flatBroadcast(ctx context.Context, buf []byte, root int) error 
 				deliver(dst[lo:hi], bufs[root][lo:hi], len(buf))
 			}
 		})
-	}, func() { stage(0) })
+	}, func() error { return stage(0) })
 	for lo := 0; !done && err == nil; lo += chunk {
 		if !isRoot {
 			deliver(part(buf, lo, chunk), a.Inbox(root, chunk), len(buf))
 		}
 		if done = lo+chunk >= len(buf); !done {
-			stage(lo + chunk)
-			err = a.Next(ctx)
+			err = stage(lo + chunk)
 		}
 	}
 	return err
@@ -78,7 +78,7 @@ func (w *worker) flatBroadcast(ctx context.Context, buf []byte, root int) error 
 // There should be several, so that copying in and copying out overlap.
 func (w *worker) pipelineChunk(size int) int {
 	if w.group.Crowded() {
-		return w.arena.Capacity()
+		return w.arena.Sizes().Outbox
 	}
-	return min(w.arena.Capacity(), max(size/8&^(line-1), 16<<10))
+	return min(w.arena.Sizes().Outbox, max(size/8&^(line-1), 16<<10))
 }

@@ -15,9 +15,9 @@ const (
 	// Every number's size divides it.
 	line = 64
 
-	// streamSize is the size of a result from which it will have left the cache before anybody reads
-	// it, so that it may as well go straight to memory.
-	streamSize = 4 << 20
+	// streamSize is the size of all ranks' results together from which they will have left the cache
+	// before anybody reads them, so that they may as well go straight to memory.
+	streamSize = 8 << 20
 
 	// batchSize is how much a rank works on between looks at its context.
 	batchSize = 1 << 20

@@ -18,10 +18,9 @@ const (
 	// maxFlat is the most ranks that work flat. Each reads every other's memory in every round.
 	maxFlat = 32
 
-	// The sizes of a staging buffer. Two of them and their copies should fit the second-level cache,
-	// unless every round costs each rank its turn on a core.
-	stageSize        = 128 << 10
-	crowdedStageSize = 1 << 20
+	// stageSize is the size of an outbox, and of all a rank's trays together. The copies of one round
+	// should fit the second-level cache.
+	stageSize = 256 << 10
 
 	// smallSize is the most bytes for which one round through the stage beats any other way.
 	smallSize = 8 << 10
@@ -107,14 +106,11 @@ func newWorker(ctx context.Context, g *group.Group, stamp call.Stamp) (w *worker
 	if maps == transport.MapsNothing {
 		return w, nil
 	}
-	stage := stageSize
-	if g.Crowded() && maps == transport.MapsShared {
-		stage = crowdedStageSize
-	}
-	stage = max(cmp.Or(tuning.Stage, stage), w.size*line)
-	w.small = min(cmp.Or(tuning.Small, smallSize), stage)
+	stage := cmp.Or(tuning.Stage, stageSize)
+	sizes := arena.Sizes{Outbox: max(stage&^(line-1), line), Tray: max(stage/w.size&^(line-1), line)}
+	w.small = min(cmp.Or(tuning.Small, smallSize), sizes.Tray)
 	w.srcs, w.dsts = make([][]byte, w.size), make([][]byte, w.size)
-	w.arena, err = arena.New(ctx, g, stamp, ranks, maps, stage)
+	w.arena, err = arena.New(ctx, g, stamp, ranks, maps, sizes)
 	return w, err
 }
 

@@ -39,7 +39,7 @@ func (t *Task) fold(how Fold, dst, mine, theirs []byte) {
 
 const (
 	// defaultChunk is the most that travels as one message: it is reduced while it is still in cache.
-	defaultChunk = 256 << 10
+	defaultChunk = 512 << 10
 
 	// depth is how many chunks of a step are under way at once.
 	depth = 4

@@ -42,6 +42,10 @@ func upgrader(*transport.Local) stream.Upgrade {
 		if err := cmp.Or(err, os.NewSyscallError("dup", dupErr)); err != nil {
 			return nil, err
 		}
+		if conn.LocalAddr().(*net.TCPAddr).IP.Equal(conn.RemoteAddr().(*net.TCPAddr).IP) {
+			// Nothing within a host is congested, so the simplest control is the best; BBR's pacing only costs.
+			_ = unix.SetsockoptString(s.fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno") // the default works too
+		}
 		conn.Close()
 		return s, nil
 	}

@@ -1,10 +1,15 @@
 // Package arena lets ranks that share memory work in rounds, without messages.
 //
-// In a round each rank fills its outbox and publishes it, waits until all have, and may then read
-// everyone's until it publishes again. The stamp of the call is published and checked with it.
+// In a round each rank writes what it has for the others and publishes that, waits until all have,
+// and may then read what they wrote until it publishes again. The stamp of the call is published and
+// checked with it. There are two places to write:
 //
-// Rounds alternate between two outboxes. A rank fills the one for round n+2 only after every peer has
-// published round n+1, and so has finished reading round n: no closing barrier is needed.
+//   - The outbox is for all to read. Rounds alternate between two. A rank fills the one for round n+2
+//     only after every peer has published round n+1, and so has finished reading round n: no closing
+//     barrier is needed.
+//   - A tray is for one peer. Each pair of ranks has two, and swaps them, so that a rank always writes
+//     the cache lines that it has just read. Writing lines that another core has read takes up to four
+//     times as long.
 //
 // Ranks can also offer each other their own buffers for the length of a call (direct.go).
 package arena
@@ -23,7 +28,7 @@ import (
 	"github.com/tutti-go/tutti/transport"
 )
 
-// Each rank has a control page, which only it writes while a group is in use, and then two stages.
+// A rank's memory is a page of control, its two outboxes, and a tray for each member.
 const page = 4096
 
 // control is laid out in pairs of cache lines, which is how processors fetch them.
@@ -34,22 +39,28 @@ type control struct {
 	gaveUp   atomic.Uint64 // the round of an offer that was taken back before its time
 	_        [112]byte
 
-	slots [2]slot
+	// By the parity of the round. With only two members, both have their slots in the first one's
+	// line: the later to publish gets the other's news with the line, which saves a third of a round.
+	slots [2]struct {
+		own, guest slot
+		_          [64]byte
+	}
+	keys [2][2]key // by parity, for src and dst
 }
 
+// A slot is all that a barrier or a tiny call moves between cores.
 type slot struct {
-	// The first line is all that a barrier or a tiny call moves between cores.
-	round   atomic.Uint64
-	seq     uint32
-	offered uint32
-	call    call.Call
-	inline  [32]byte
-	_       [64]byte
+	state  atomic.Uint64 // the call's number, then the round's low 31 bits, then 1 if buffers are offered
+	call   call.Call
+	inline [Inline]byte
+}
 
-	keys [2]struct {
-		size  uint8
-		bytes [63]byte
-	}
+// Inline is the size up to which an outbox travels with the news of the round, and beats trays.
+const Inline = 8
+
+type key struct {
+	size  uint8
+	bytes [63]byte
 }
 
 // An Arena is one rank's view of the memory of some ranks of a group, its members.
@@ -62,11 +73,13 @@ type Arena struct {
 	members []member
 	index   int
 	mine    *member
-	memory  []byte // this rank's
+	sizes   Sizes
 
 	stamp  call.Stamp
+	first  uint64 // the last round before the current call
 	round  uint64 // the last that this rank has published
 	owed   bool   // it has not waited for the others to publish that
+	swaps  uint64
 	drowsy bool
 
 	direct direct
@@ -74,33 +87,41 @@ type Arena struct {
 
 type member struct {
 	control *control
-	stages  [2][]byte
+	slots   [2]*slot
+	outbox  [2][]byte
+	trays   [2][]byte // between it and this rank: this rank's own, and the member's
+	memory  []byte
 	peer    *match.Peer // nil for this rank
 	rank    int
 	remote  transport.Remote
 }
 
+// Sizes are the capacities of an outbox and of a tray, in whole cache lines.
+type Sizes struct{ Outbox, Tray int }
+
 // New makes an arena of the given ranks, which all call it during the same collective call and reach
-// each other's memory as maps says. Their outboxes hold stage bytes.
-func New(ctx context.Context, g *group.Group, stamp call.Stamp, ranks []int, maps transport.Mapping, stage int) (_ *Arena, err error) {
+// each other's memory as maps says.
+func New(ctx context.Context, g *group.Group, stamp call.Stamp, ranks []int, maps transport.Mapping, sizes Sizes) (_ *Arena, err error) {
 	c := g.Channel()
-	a := &Arena{group: g, channel: c, engine: c.Engine(), maps: maps, members: make([]member, len(ranks)), stamp: stamp}
+	a := &Arena{group: g, channel: c, engine: c.Engine(), maps: maps, sizes: sizes, members: make([]member, len(ranks)), stamp: stamp}
 	for i, rank := range ranks {
 		if a.members[i].rank = rank; rank == g.Rank() {
 			a.index, a.mine = i, &a.members[i]
 		}
 	}
+	size := page + 2*sizes.Outbox + len(ranks)*sizes.Tray
 	if maps == transport.MapsAll {
-		a.memory = elem.Aligned(page+2*stage, page) // where the race detector can see it
-	} else if a.memory, err = segment.Alloc(page+2*stage, false); err != nil {
+		a.mine.memory = elem.Aligned(size, page) // where the race detector can see it
+	} else if a.mine.memory, err = segment.Alloc(size, false); err != nil {
 		return nil, err
 	}
-	a.mine.attach(a.memory)
+	a.mine.control = elem.At[control](a.mine.memory)
 	a.mine.control.users.Store(int32(len(ranks)))
 
-	region := g.Memory().Register(a.memory)
+	region := g.Memory().Register(a.mine.memory)
 	defer region.Release()
 	if err = a.meet(ctx, region.AppendKey(nil)); err == nil {
+		a.layOut()
 		err = a.Sync(ctx) // nobody releases, or leaves, before all have unpacked
 	}
 	if err != nil {
@@ -110,9 +131,21 @@ func New(ctx context.Context, g *group.Group, stamp call.Stamp, ranks []int, map
 	return a, nil
 }
 
-func (m *member) attach(memory []byte) {
-	stage := (len(memory) - page) / 2
-	m.control, m.stages = elem.At[control](memory), [2][]byte{memory[page:][:stage:stage], memory[page+stage:]}
+func (a *Arena) layOut() {
+	tray := func(owner, peer int) []byte {
+		return a.members[owner].memory[page+2*a.sizes.Outbox+peer*a.sizes.Tray:][:a.sizes.Tray]
+	}
+	for i := range a.members {
+		m := &a.members[i]
+		m.trays = [2][]byte{tray(a.index, i), tray(i, a.index)}
+		for parity := range 2 {
+			m.outbox[parity] = m.memory[page+parity*a.sizes.Outbox:][:a.sizes.Outbox]
+			m.slots[parity] = &m.control.slots[parity].own
+			if len(a.members) == 2 && i == 1 {
+				m.slots[parity] = &a.members[0].control.slots[parity].guest
+			}
+		}
+	}
 }
 
 // meet swaps keys with each member directly, since unpacking needs the lane to it anyway.
@@ -138,10 +171,10 @@ func (a *Arena) meet(ctx context.Context, key []byte) error {
 		if err := a.unpack(ctx, m, theirs, &m.remote); err != nil {
 			return err
 		}
-		if len(m.remote.Mapped) != len(a.memory) {
+		if len(m.remote.Mapped) != len(a.mine.memory) {
 			return errors.New("a peer's shared memory has the wrong size")
 		}
-		m.attach(m.remote.Mapped)
+		m.memory, m.control = m.remote.Mapped, elem.At[control](m.remote.Mapped)
 	}
 	for i := range sends {
 		if i != a.index {
@@ -159,8 +192,8 @@ func (a *Arena) Index() int { return a.index }
 // Size returns the number of members.
 func (a *Arena) Size() int { return len(a.members) }
 
-// Capacity returns the most that an outbox holds.
-func (a *Arena) Capacity() int { return len(a.mine.stages[0]) }
+// Sizes returns the capacities.
+func (a *Arena) Sizes() Sizes { return a.sizes }
 
 // Close lets go of the members' memory. A slower peer may still be reading this rank's last round, so
 // the pages are freed by whoever leaves them last.
@@ -171,13 +204,9 @@ func (a *Arena) Close() error {
 	for i := range a.members {
 		m := &a.members[i]
 		if m.control != nil && m.control.users.Add(-1) == 0 {
-			if m == a.mine {
-				segment.Discard(a.memory)
-			} else {
-				segment.Discard(m.remote.Mapped)
-			}
+			segment.Discard(m.memory)
 		}
 		m.remote.Close()
 	}
-	return segment.Leave(a.memory)
+	return segment.Leave(a.mine.memory)
 }

@@ -25,24 +25,26 @@ type Work func(srcs, dsts [][]byte) error
 // Open runs the first round of a call that can go either of two ways.
 //
 // If every member's src and dst are within reach of the others, it runs work on them, waits for
-// everyone's work, and returns true: the call is done. Otherwise it publishes the outbox that stage
-// fills, and returns false for the caller to go on in rounds. A buffer that work does not need is nil.
-func (a *Arena) Open(ctx context.Context, src, dst []byte, work Work, stage func()) (done bool, err error) {
+// everyone's work, and returns true: the call is done. Otherwise it calls stage, which must write and
+// then make exactly one round, and returns false for the caller to go on in rounds. A buffer that work
+// does not need is nil.
+func (a *Arena) Open(ctx context.Context, src, dst []byte, work Work, stage func() error) (done bool, err error) {
 	// A rank that cannot offer stages at once, so a call on ordinary memory spends no round on asking.
-	slot := &a.mine.control.slots[(a.round+1)&1]
-	if slot.offered = 0; a.reachable(src) && a.reachable(dst) {
-		a.offer(slot, src, dst)
+	swaps := a.swaps
+	if a.reachable(src) && a.reachable(dst) {
+		a.offer(src, dst)
 		defer func() { a.retract(err != nil) }()
+		err = a.Sync(ctx)
 	} else {
-		stage()
+		err = stage()
 	}
-	if err := a.Sync(ctx); err != nil {
+	if err != nil {
 		return false, err
 	}
 
 	offers := 0
 	for i := range a.members {
-		offers += int(a.members[i].control.slots[a.round&1].offered)
+		offers += int(a.members[i].slots[a.round&1].state.Load() & offered)
 	}
 	switch offers {
 	case 0:
@@ -50,8 +52,8 @@ func (a *Arena) Open(ctx context.Context, src, dst []byte, work Work, stage func
 	case len(a.members):
 		return true, a.workDirectly(ctx, src, dst, work)
 	}
-	stage()
-	return false, a.Sync(ctx)
+	a.swaps = swaps // those who offered did not swap, and nobody has looked at a tray since
+	return false, stage()
 }
 
 func (a *Arena) reachable(b []byte) bool {
@@ -62,16 +64,17 @@ func (a *Arena) reachable(b []byte) bool {
 	return shared
 }
 
-func (a *Arena) offer(s *slot, src, dst []byte) {
+func (a *Arena) offer(src, dst []byte) {
 	d := &a.direct
-	d.round, s.offered = a.round+1, 1
+	d.round = a.round + 1
+	keys := &a.mine.control.keys[d.round&1]
 	for i, b := range [...][]byte{src, dst} {
-		key := &s.keys[i]
+		key := &keys[i]
 		switch {
 		case len(b) == 0:
 			key.size = 0
 		case i == 1 && elem.Same(src, dst):
-			*key = s.keys[0]
+			*key = keys[0]
 		default:
 			d.regions[i] = a.group.Memory().Register(b)
 			key.size = uint8(len(d.regions[i].AppendKey(key.bytes[:0])))
@@ -122,7 +125,7 @@ func (a *Arena) holding(ctx context.Context, src, dst []byte, work Work) error {
 	}()
 	for i := range d.remotes {
 		m := &a.members[i/2]
-		if key := &m.control.slots[a.round&1].keys[i%2]; m != a.mine && key.size > 0 {
+		if key := &m.control.keys[a.round&1][i%2]; m != a.mine && key.size > 0 {
 			if err := a.unpack(ctx, m, key.bytes[:min(int(key.size), len(key.bytes))], &d.remotes[i]); err != nil {
 				return err
 			}

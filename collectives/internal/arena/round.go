@@ -14,7 +14,7 @@ func (a *Arena) Begin(ctx context.Context, stamp call.Stamp) error {
 			return err
 		}
 	}
-	a.stamp = stamp
+	a.stamp, a.first = stamp, a.round
 	return nil
 }
 
@@ -25,34 +25,43 @@ func (a *Arena) Outbox(n int) []byte { return a.mine.box(a.round+1, n) }
 func (a *Arena) Inbox(i, n int) []byte { return a.members[i].box(a.round, n) }
 
 func (m *member) box(round uint64, n int) []byte {
-	if inline := &m.control.slots[round&1].inline; n <= len(inline) {
-		return inline[:n]
+	if n <= Inline {
+		return m.slots[round&1].inline[:n]
 	}
-	return m.stages[round&1][:n]
+	return m.outbox[round&1][:n]
+}
+
+// Tray returns n bytes of the tray that this rank holds of the two that it shares with a member.
+// It has what the member wrote before the last swap, and takes what this rank has for the member.
+func (a *Arena) Tray(i, n int) []byte { return a.members[i].trays[a.swaps&1][:n] }
+
+// Swap is a round in which every pair of members swaps trays.
+func (a *Arena) Swap(ctx context.Context) error {
+	a.swaps++
+	return a.Sync(ctx)
 }
 
 // Sync publishes this rank's outbox, and waits for everyone's.
 func (a *Arena) Sync(ctx context.Context) error {
+	if a.round-a.first > 1 { // a long call must notice, even if no peer ever keeps it waiting
+		if err := a.Interrupted(ctx); err != nil {
+			return err
+		}
+	}
 	a.Post()
 	return a.await(ctx)
-}
-
-// Next is [Arena.Sync] for the later rounds of a long call, which must notice an interruption even
-// if no peer ever keeps it waiting.
-func (a *Arena) Next(ctx context.Context) error {
-	if err := a.Interrupted(ctx); err != nil {
-		return err
-	}
-	return a.Sync(ctx)
 }
 
 // Post publishes the last outbox of a call in which this rank reads no other. The wait, and the check
 // of the others' stamps, are left to the next call.
 func (a *Arena) Post() {
 	a.round++
-	s := &a.mine.control.slots[a.round&1]
-	s.seq, s.call = a.stamp.Seq, a.stamp.Call
-	s.round.Store(a.round)
+	s, state := a.mine.slots[a.round&1], uint64(a.stamp.Seq)<<32|uint64(roundMark(a.round))
+	if a.round == a.direct.round {
+		state |= offered
+	}
+	s.call = a.stamp.Call
+	s.state.Store(state)
 	a.owed = true
 	for i := range a.members {
 		if m := &a.members[i]; m.control.sleeping.Load() {
@@ -74,15 +83,16 @@ func (a *Arena) await(ctx context.Context) error {
 		if m == a.mine {
 			continue
 		}
-		s := &m.control.slots[a.round&1]
 		gone := m.peer.Gone() // before the round, which a peer publishes before it goes
-		switch {
-		case s.round.Load() != a.round:
+		if !m.published(a.round) {
 			if absent == nil || gone {
 				absent = m
 			}
-		case s.seq != a.stamp.Seq || s.call != a.stamp.Call:
-			return a.channel.Mismatch(a.stamp, m.rank, call.Stamp{Seq: s.seq, Call: s.call})
+			continue
+		}
+		s := m.slots[a.round&1]
+		if theirs := (call.Stamp{Seq: uint32(s.state.Load() >> 32), Call: s.call}); theirs != a.stamp {
+			return a.channel.Mismatch(a.stamp, m.rank, theirs)
 		}
 	}
 	if absent == nil || err != nil {
@@ -117,7 +127,14 @@ func (a *roundEnd) Ready() bool {
 	return all || a.channel.Err() != nil
 }
 
-func (m *member) published(round uint64) bool { return m.control.slots[round&1].round.Load() == round }
+// offered is the bit of a slot's state that says so.
+const offered = 1
+
+func roundMark(round uint64) uint32 { return uint32(round) << 1 }
+
+func (m *member) published(round uint64) bool {
+	return uint32(m.slots[round&1].state.Load())&^offered == roundMark(round)
+}
 
 func (a *roundEnd) Drowsy() {
 	a.drowsy = true
