@@ -7,6 +7,7 @@ package testjob
 
 import (
 	"context"
+	"slices"
 	"testing"
 	"time"
 
@@ -26,6 +27,8 @@ type Layout struct {
 	Name      string
 	Processes bool
 	Transport string // the only one allowed; empty for the default
+
+	site site // of processes; nil for a launcher's
 }
 
 // The layouts of one host.
@@ -34,7 +37,17 @@ var (
 	GoroutinesTCP = Layout{Name: "goroutines-tcp", Transport: "tcp"}
 	Processes     = Layout{Name: "processes", Processes: true}
 	ProcessesTCP  = Layout{Name: "processes-tcp", Processes: true, Transport: "tcp"}
+
+	// These have no launcher: rank 0 runs the rendezvous, and nobody tells it of a rank's exit.
+	ByHand    = Layout{Name: "by-hand", Processes: true, site: loopback{}}
+	ByHandTCP = Layout{Name: "by-hand-tcp", Processes: true, site: loopback{}, Transport: "tcp"}
 )
+
+// OnHosts returns a layout of processes that are started by hand on hosts of package testhost.
+// placement[rank] is the index of the rank's host, so a job must have len(placement) ranks.
+func OnHosts(name string, placement ...int) Layout {
+	return Layout{Name: name, Processes: true, site: &network{slices.Clone(placement)}}
+}
 
 // Each runs a subtest in which fn is a job, for each transport and for both kinds of rank.
 func Each(t *testing.T, ranks int, fn func(*testing.T, context.Context, *comm.Comm), opts ...comm.Option) {
@@ -50,10 +63,7 @@ func Each(t *testing.T, ranks int, fn func(*testing.T, context.Context, *comm.Co
 func (l Layout) Run(t *testing.T, ranks int, fn Rank, opts ...comm.Option) {
 	t.Helper()
 	if l.Processes {
-		job := l.Start(t, ranks, fn, opts...)
-		for rank := range ranks {
-			job.Expect(rank)
-		}
+		l.Start(t, ranks, fn, opts...).ExpectAll()
 		return
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
