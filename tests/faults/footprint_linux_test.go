@@ -1,0 +1,66 @@
+// The race detector's shadow memory would count as the library's.
+//go:build !race
+
+package faults
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tutti-go/tutti/comm"
+	"github.com/tutti-go/tutti/internal/testjob"
+)
+
+func TestLargeMessagesTakeLittleOfTheLibrarysMemory(t *testing.T) {
+	// The buffer is larger than the limit, so that one copy of it would show.
+	const ranks, limit, bufferSize = 8, 32 << 20, 40 << 20
+	eachTransport(t, func(t *testing.T, l testjob.Layout) {
+		job := l.Prepare(t, ranks, func(ctx context.Context, _ int) {
+			buf := make([]float32, bufferSize/4)
+			for i := range buf {
+				buf[i] = 1 // makes it resident
+			}
+			before := memoryStatus(t, "VmRSS")
+
+			c, err := comm.Init(ctx)
+			require.NoError(t, err)
+			for _, call := range []collective{allReduce, broadcast, allGather, swapWithAll, barrier} {
+				require.NoError(t, call(ctx, c, buf))
+			}
+			growth := memoryStatus(t, "VmHWM") - before
+			assert.Less(t, growth, limit, "the peak was %d MiB above the start", growth>>20)
+			assert.NoError(t, c.Close())
+		})
+		job.LaunchAll()
+		job.ExpectAll()
+	})
+}
+
+// swapWithAll sends a block to every other rank, which fills the buffers of all lanes.
+func swapWithAll(ctx context.Context, c *comm.Comm, buf []float32) error {
+	block := len(buf) / c.Size()
+	for distance := 1; distance < c.Size(); distance++ {
+		to, from := (c.Rank()+distance)%c.Size(), (c.Rank()-distance+c.Size())%c.Size()
+		if _, err := comm.SendRecv(ctx, c, buf[distance*block:][:block], from, buf[:block], to, 0); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// memoryStatus returns a field of /proc/self/status, in bytes.
+func memoryStatus(t *testing.T, field string) int {
+	status, err := os.ReadFile("/proc/self/status")
+	require.NoError(t, err)
+	_, value, _ := strings.Cut(string(status), "\n"+field+":")
+	var kib int
+	_, err = fmt.Sscan(value, &kib)
+	require.NoError(t, err, field)
+	return kib << 10
+}
