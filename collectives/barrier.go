@@ -14,11 +14,20 @@ func Barrier(ctx context.Context, c *comm.Comm) error {
 }
 
 func (w *worker) barrier(ctx context.Context) error {
-	switch {
-	case w.size == 1:
-		return nil
-	case w.arena != nil:
-		return w.arena.Sync(ctx)
+	if err := w.flatBarrier(ctx); err != nil || w.flat {
+		return err
 	}
-	return w.run(ctx, schedule.Barrier, schedule.Task{})
+	if w.seat == 0 {
+		if err := w.across(ctx, schedule.Barrier, 0, &schedule.Task{}); err != nil {
+			return err
+		}
+	}
+	return w.flatBarrier(ctx)
+}
+
+func (w *worker) flatBarrier(ctx context.Context) error {
+	if w.arena == nil {
+		return nil
+	}
+	return w.arena.Sync(ctx)
 }

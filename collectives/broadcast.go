@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/tutti-go/tutti/collectives/internal/arena"
 	"github.com/tutti-go/tutti/comm"
 	"github.com/tutti-go/tutti/internal/call"
 	"github.com/tutti-go/tutti/internal/elem"
@@ -14,27 +15,48 @@ import (
 // Broadcast copies the root's buf into every other rank's, which must have the same length.
 func Broadcast[T any](ctx context.Context, c *comm.Comm, buf []T, root int) error {
 	t, err := elem.Of[T]()
-	return takeTurn(ctx, c, call.New(call.Broadcast, t, len(buf), 0, max(root, 0)), cmp.Or(err, checkRoot(c, root)),
+	return takeTurn(ctx, c, call.New(call.Broadcast, t, len(buf), 0, root), cmp.Or(err, checkRoot(c, root)),
 		func(w *worker) error { return w.broadcast(ctx, elem.Bytes(buf), root) })
 }
 
+// broadcast first gives the buffer to the root's island. Its ranks carry the pieces to the others,
+// which share them out.
 func (w *worker) broadcast(ctx context.Context, buf []byte, root int) error {
-	switch {
-	case w.size == 1:
-		return nil
-	case w.arena != nil:
-		return w.flatBroadcast(ctx, buf, root)
+	from := w.islands.places[root]
+	if from.island == w.island && w.arena != nil {
+		if err := w.flatBroadcast(ctx, buf, from.seat); err != nil {
+			return err
+		}
 	}
-	return w.run(ctx, schedule.Broadcast, schedule.Task{
-		Shape: schedule.Shape{Count: len(buf), Root: root}, Buffers: [3][]byte{schedule.Out: buf},
-	})
+	if w.flat {
+		return nil
+	}
+
+	defer w.forget()
+	piece, stream := w.pieceSize(len(buf), 1, 1), w.streams(len(buf))
+	for first := 0; first == 0 || first*piece < len(buf); first += w.near {
+		w.cutPieces(single(buf).from(first*piece), piece)
+		mine := w.parts[w.seat]
+		if mine.size > 0 || first+w.seat == 0 {
+			task := copying(mine.head, nil, mine.size, from.island)
+			if err := w.across(ctx, schedule.Broadcast, first+w.seat, &task); err != nil {
+				return err
+			}
+		}
+		if from.island != w.island {
+			if err := w.flatAllGather(ctx, mine, stream); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // flatBroadcast has the root stage one chunk while the others copy out the last. On buffers within
 // reach, every rank copies a share to all.
 func (w *worker) flatBroadcast(ctx context.Context, buf []byte, root int) error {
 	a := w.arena
-	isRoot := a.Index() == root
+	isRoot := w.seat == root
 	if len(buf) <= w.small {
 		if isRoot {
 			copy(a.Outbox(len(buf)), buf)
@@ -48,24 +70,24 @@ func (w *worker) flatBroadcast(ctx context.Context, buf []byte, root int) error 
 		return err
 	}
 
-	chunk := w.pipelineChunk(len(buf))
+	chunk, stream := w.pipelineChunk(len(buf)), w.streams(len(buf))
 	stage := func(lo int) error {
 		if isRoot {
 			reduce.Copy(a.Outbox(chunk), part(buf, lo, chunk))
 		}
 		return a.Sync(ctx)
 	}
-	done, err := a.Open(ctx, buf, nil, func(bufs, _ [][]byte) error {
-		lo, hi := share(len(buf), a.Size(), a.Index())
+	done, err := a.Open(ctx, arena.Offer{Src: buf, Made: true}, func(bufs, _ [][]byte) error {
+		lo, hi := share(len(buf), w.near, w.seat)
 		return w.inBatches(ctx, lo, hi, func(lo, hi int) {
 			for _, dst := range bufs {
-				deliver(dst[lo:hi], bufs[root][lo:hi], len(buf))
+				deliver(dst[lo:hi], bufs[root][lo:hi], stream)
 			}
 		})
 	}, func() error { return stage(0) })
 	for lo := 0; !done && err == nil; lo += chunk {
 		if !isRoot {
-			deliver(part(buf, lo, chunk), a.Inbox(root, chunk), len(buf))
+			deliver(part(buf, lo, chunk), a.Inbox(root, chunk), stream)
 		}
 		if done = lo+chunk >= len(buf); !done {
 			err = stage(lo + chunk)

@@ -1,11 +1,11 @@
 package collectives
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/tutti-go/tutti/comm"
 	"github.com/tutti-go/tutti/internal/elem"
+	"github.com/tutti-go/tutti/internal/group"
 )
 
 // checkPair checks two buffers that must have the same length.
@@ -18,22 +18,31 @@ func checkPair[T any](dst, src []T) error {
 
 // checkBlocks checks a buffer that has a block for each rank against a rank's own buffer.
 func checkBlocks[T any](c *comm.Comm, allName string, all []T, ownName string, own []T) error {
-	if c == nil {
-		return nil // taking the turn says so
-	}
-	if len(all) != c.Size()*len(own) {
+	switch {
+	case c == nil:
+		return group.ErrNil
+	case len(all) != c.Size()*len(own):
 		return fmt.Errorf("%s has %d elements, but %d ranks times the %d of %s are %d",
 			allName, len(all), c.Size(), len(own), ownName, c.Size()*len(own))
 	}
 	return checkOverlap(elem.Bytes(all), elem.Bytes(own), elem.Bytes(all[c.Rank()*len(own):][:len(own)]))
 }
 
-var errOverlap = errors.New("dst and src overlap, and not in the one way that works in place")
+// checkDivides checks that a buffer can have an equal block for each rank.
+func checkDivides(c *comm.Comm, length int) error {
+	if c != nil && length%c.Size() != 0 {
+		return fmt.Errorf("src has %d elements, which do not divide among %d ranks", length, c.Size())
+	}
+	return nil
+}
 
-// checkOverlap allows b to overlap a only by being exactly inPlace.
-func checkOverlap(a, b, inPlace []byte) error {
-	if elem.Overlap(a, b) && !elem.Same(b, inPlace) {
-		return errOverlap
+// checkList checks a list that must have a slice for each rank.
+func checkList[S any](c *comm.Comm, name string, list []S) error {
+	switch {
+	case c == nil:
+		return group.ErrNil
+	case len(list) != c.Size():
+		return fmt.Errorf("%s has %d slices, but there are %d ranks", name, len(list), c.Size())
 	}
 	return nil
 }

@@ -10,12 +10,21 @@
 // Destinations come before sources, as in copy. Passing the same slice as dst and src works in place,
 // as does passing a rank's own block of the larger buffer; any other overlap is refused. A separate src
 // is never written. Element types must hold no pointers. Slices from memory.Make are faster between
-// processes of one host, and may be mixed freely with ordinary ones.
+// processes of one host, and may be mixed freely with ordinary ones. A buffer that a rank does not use,
+// such as the dst of [Gather] away from the root, is not looked at and may be nil.
+//
+// # Unequal lengths
+//
+// The functions that end in V take a slice for each rank, and receivers need not know the lengths:
+// each destination is filled as append(dst[i][:0], …) would fill it. Filled destinations must not
+// overlap each other. One may start where the source for the same rank starts, which works in place,
+// but must not overlap the sources otherwise.
 //
 // # Results
 //
 // All ranks get the same bits, and the same job gets the same bits on every run. Integers wrap, and
-// floats compare as Go's min and max do. The half types accumulate in float32.
+// floats compare as Go's min and max do. The half types accumulate in float32, and are rounded once.
+// With [comm.Reproducible] the bits do not depend on transports, placement or sizes either.
 //
 // # Failures
 //
@@ -26,6 +35,8 @@
 //
 // # Inside
 //
-// Each collective has a file with its typed entry point, its flat algorithm for ranks that share memory,
-// and its use of the message algorithms in internal/schedule.
+// Ranks that share memory form an island (islands.go) and work flat, in rounds, without messages. If
+// there are several islands, a collective goes on between them by the message algorithms of
+// internal/schedule, with each rank of an island carrying a share. Each collective has a file with
+// its typed entry points, its flat algorithm, and the way in which it puts the two levels together.
 package collectives

@@ -3,8 +3,6 @@ package collectives
 import (
 	"context"
 
-	"github.com/tutti-go/tutti/internal/elem"
-	"github.com/tutti-go/tutti/internal/reduce"
 	"github.com/tutti-go/tutti/internal/schedule"
 )
 
@@ -15,7 +13,7 @@ const (
 	// Every number's size divides it.
 	line = 64
 
-	// streamSize is the size of all ranks' results together from which they will have left the cache
+	// streamSize is the size of an island's results together from which they will have left the cache
 	// before anybody reads them, so that they may as well go straight to memory.
 	streamSize = 8 << 20
 
@@ -23,25 +21,17 @@ const (
 	batchSize = 1 << 20
 )
 
-// part returns at most n bytes of b from lo on, which may be past its end.
-func part(b []byte, lo, n int) []byte { return b[min(lo, len(b)):min(lo+n, len(b))] }
-
 // share returns the bounds of the i-th of n shares of size bytes.
 func share(size, n, i int) (lo, hi int) {
 	lines := (size + line - 1) / line
 	return min(schedule.Share(lines, n, i)*line, size), min(schedule.Share(lines, n, i+1)*line, size)
 }
 
-// deliver copies part of a result of the given size to where the program will read it.
-func deliver(dst, src []byte, total int) {
-	switch {
-	case elem.Same(dst, src):
-	case total >= streamSize:
-		reduce.Stream(dst, src)
-	default:
-		reduce.Copy(dst, src)
-	}
-}
+// perRank returns the length of the longest of n shares of size bytes.
+func perRank(size, n int) int { return (size + n*line - 1) / (n * line) * line }
+
+// streams reports whether results of this size on each rank of the island should bypass the cache.
+func (w *worker) streams(size int) bool { return size*w.near >= streamSize }
 
 // inBatches calls fn on each batch of the bytes lo to hi, unless the call is interrupted.
 func (w *worker) inBatches(ctx context.Context, lo, hi int, fn func(lo, hi int)) error {
@@ -53,4 +43,20 @@ func (w *worker) inBatches(ctx context.Context, lo, hi int, fn func(lo, hi int))
 	}
 	fn(lo, hi)
 	return nil
+}
+
+// move copies between two ranks' own buffers, which have one length.
+func (w *worker) move(ctx context.Context, dst, src []byte, stream bool) error {
+	return w.inBatches(ctx, 0, len(dst), func(lo, hi int) { deliver(dst[lo:hi], src[lo:hi], stream) })
+}
+
+// turnOver empties a tray into dst and fills it from src, each line while it is in the nearest cache.
+func turnOver(tray []byte, dst, src vector, stream bool) {
+	const tile = 8 << 10
+	for ; len(tray) > 0 && dst.size+src.size > 0; dst, src = dst.from(tile), src.from(tile) {
+		here := part(tray, 0, tile)
+		dst.write(here, stream)
+		src.read(here)
+		tray = tray[len(here):]
+	}
 }

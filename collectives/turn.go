@@ -3,49 +3,13 @@ package collectives
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
-	"github.com/tutti-go/tutti/collectives/internal/arena"
 	"github.com/tutti-go/tutti/comm"
 	"github.com/tutti-go/tutti/internal/call"
 	"github.com/tutti-go/tutti/internal/group"
-	"github.com/tutti-go/tutti/internal/reduce"
-	"github.com/tutti-go/tutti/internal/schedule"
-	"github.com/tutti-go/tutti/transport"
 )
-
-const (
-	// maxFlat is the most ranks that work flat. Each reads every other's memory in every round.
-	maxFlat = 32
-
-	// stageSize is the size of an outbox, and of all a rank's trays together. The copies of one round
-	// should fit the second-level cache.
-	stageSize = 256 << 10
-
-	// smallSize is the most bytes for which one round through the stage beats any other way.
-	smallSize = 8 << 10
-)
-
-// A worker is what one rank keeps between the collective calls of a communicator.
-type worker struct {
-	group      *group.Group
-	rank, size int
-	arena      *arena.Arena // nil unless the ranks work flat
-	small      int
-
-	stamp      call.Stamp // of the current call
-	tree       reduce.Tree
-	srcs, dsts [][]byte // scratch, with room for each member of the arena
-	wide       []byte   // scratch
-}
-
-// Close implements [io.Closer].
-func (w *worker) Close() error {
-	if w.arena == nil {
-		return nil
-	}
-	return w.arena.Close()
-}
 
 // takeTurn runs fn as the communicator's next collective call. If the caller has a reason to refuse
 // its arguments, the turn goes to a barrier that tells the other ranks so.
@@ -63,11 +27,14 @@ func takeTurn(ctx context.Context, c *comm.Comm, what call.Call, refusal error, 
 			err = w.barrier(ctx)
 		default:
 			err = fn(w)
+			if w.refusal != nil {
+				refusal, w.refusal = w.refusal, nil
+			}
 		}
 		err = g.End(ctx, verb, err)
 	}
 	switch {
-	case refusal != nil && err != nil && g != nil:
+	case refusal != nil && err != nil && !errors.Is(err, group.ErrNil):
 		return fmt.Errorf("%s: %w (and %w)", verb.Verb(), refusal, err)
 	case refusal != nil || err != nil:
 		return fmt.Errorf("%s: %w", verb.Verb(), cmp.Or(err, refusal))
@@ -85,37 +52,29 @@ func prepare(ctx context.Context, g *group.Group, stamp call.Stamp) (*worker, er
 		}
 		g.Attach(w)
 	}
+	return w, w.begin(ctx, stamp)
+}
+
+func (w *worker) begin(ctx context.Context, stamp call.Stamp) error {
 	w.stamp = stamp
 	if w.arena != nil {
-		return w, w.arena.Begin(ctx, stamp)
+		return w.arena.Begin(ctx, stamp)
 	}
-	return w, nil
+	return nil
 }
 
-func newWorker(ctx context.Context, g *group.Group, stamp call.Stamp) (w *worker, err error) {
-	w = &worker{group: g, rank: g.Rank(), size: g.Size()}
-	tuning := g.Tuning()
-	if w.size == 1 || w.size > maxFlat || tuning.NoFlat {
-		return w, nil
+// secondPhase runs fn as the part of a call that follows the exchange of lengths. If those give a
+// reason to refuse, it runs the barrier instead, and the call will fail for that reason.
+func (w *worker) secondPhase(ctx context.Context, refusal error, fn func() error) error {
+	what := w.stamp.Call
+	if w.refusal = refusal; refusal != nil {
+		what = call.Of(call.Refused)
 	}
-	ranks, maps := make([]int, w.size), transport.MapsAll
-	for rank := range ranks {
-		ranks[rank] = rank
-		maps = min(maps, g.Channel().Engine().Endpoint(g.Channel().Member(rank)).Maps)
+	switch err := w.begin(ctx, w.stamp.Then(what)); {
+	case err != nil:
+		return err
+	case refusal != nil:
+		return w.barrier(ctx)
 	}
-	if maps == transport.MapsNothing {
-		return w, nil
-	}
-	stage := cmp.Or(tuning.Stage, stageSize)
-	sizes := arena.Sizes{Outbox: max(stage&^(line-1), line), Tray: max(stage/w.size&^(line-1), line)}
-	w.small = min(cmp.Or(tuning.Small, smallSize), sizes.Tray)
-	w.srcs, w.dsts = make([][]byte, w.size), make([][]byte, w.size)
-	w.arena, err = arena.New(ctx, g, stamp, ranks, maps, sizes)
-	return w, err
-}
-
-// run carries out a task of the whole communicator by messages.
-func (w *worker) run(ctx context.Context, menu schedule.Menu, t schedule.Task) error {
-	t.Rank, t.Size, t.Stamp, t.ElemSize = w.rank, w.size, w.stamp, max(t.ElemSize, 1)
-	return w.group.Executor().Run(ctx, menu, &t)
+	return fn()
 }

@@ -35,7 +35,7 @@ type Status struct {
 // A short message is usually sent at once, but Send may wait until the message is received: two ranks
 // that both send first should use [SendRecv] or [StartSend].
 func Send[T any](ctx context.Context, c *Comm, src []T, to, tag int) error {
-	_, err := c.exchange(ctx, "send", transfer{peer: NoRank}, describe(src, to, tag))
+	_, err := c.exchange(ctx, "send", transfer{peer: NoRank}, describe(src, to, tag), nil)
 	return err
 }
 
@@ -45,7 +45,30 @@ func Send[T any](ctx context.Context, c *Comm, src []T, to, tag int) error {
 // the message, leaves dst as it was and breaks nothing; the status still describes the message.
 // Nor does cancelling break anything, unless a message has begun to arrive and would be lost.
 func Recv[T any](ctx context.Context, c *Comm, dst []T, from, tag int) (Status, error) {
-	return c.exchange(ctx, "recv", describe(dst, from, tag), transfer{peer: NoRank})
+	return c.exchange(ctx, "recv", describe(dst, from, tag), transfer{peer: NoRank}, nil)
+}
+
+// RecvAppend receives a message of any length, appends it to dst as append would, and returns the
+// result. After an error it returns dst.
+func RecvAppend[T any](ctx context.Context, c *Comm, dst []T, from, tag int) ([]T, Status, error) {
+	return recvAppend(ctx, c, "recvappend", dst, describe(dst[len(dst):cap(dst)], from, tag))
+}
+
+func recvAppend[T any](ctx context.Context, c *Comm, verb string, dst []T, in transfer) ([]T, Status, error) {
+	size := elem.SizeOf[T]()
+	stretch := &match.Stretch{Allowed: true, Unit: size, Before: len(dst) * size}
+	status, err := c.exchange(ctx, verb, in, transfer{peer: NoRank}, stretch)
+	switch n, room := len(dst)+status.Count, stretch.Memory; {
+	case err != nil:
+		return dst, status, err
+	case n <= cap(dst):
+		return dst[:n], status, nil
+	case size == 0:
+		return make([]T, n), status, nil
+	default:
+		copy(room, elem.Bytes(dst))
+		return elem.Slice[T](room[:cap(room)])[:n], status, nil
+	}
 }
 
 // SendRecv sends and receives at once, so that ranks in a ring or a pair do not wait for each other.
@@ -58,7 +81,7 @@ func SendRecv[T any](ctx context.Context, c *Comm, dst []T, from int, src []T, t
 		}
 		out.data = bytes.Clone(out.data)
 	}
-	return c.exchange(ctx, "sendrecv", in, out)
+	return c.exchange(ctx, "sendrecv", in, out, nil)
 }
 
 // A transfer is one side of a message, with its type erased.
@@ -103,8 +126,9 @@ func (c *Comm) admit(ctx context.Context, in, out *transfer) error {
 
 var requestPairs = sync.Pool{New: func() any { return new([2]match.Request) }}
 
-// exchange receives in and sends out, either of which may have no peer.
-func (c *Comm) exchange(ctx context.Context, verb string, in, out transfer) (Status, error) {
+// exchange receives in and sends out, either of which may have no peer. With a stretch, which it
+// updates, in may have any length.
+func (c *Comm) exchange(ctx context.Context, verb string, in, out transfer, stretch *match.Stretch) (Status, error) {
 	if err := c.admit(ctx, &in, &out); err != nil {
 		return Status{}, wrap(verb, err)
 	}
@@ -116,8 +140,14 @@ func (c *Comm) exchange(ctx context.Context, verb string, in, out transfer) (Sta
 	status := noMessage
 	var err error
 	if in.peer != NoRank {
+		if stretch != nil {
+			recv.Stretch = *stretch
+		}
 		channel.Recv(recv, in.data, in.peer, in.tag, in.what)
 		err = recv.Wait(ctx)
+		if stretch != nil {
+			*stretch, recv.Stretch = recv.Stretch, match.Stretch{}
+		}
 		status = statusOf(recv)
 	}
 	if out.peer != NoRank {

@@ -43,6 +43,15 @@ func WithStallWarning(d time.Duration) Option {
 	return func(s *group.Settings) { s.StallWarning = d }
 }
 
+// Reproducible makes the bits of every reduction depend on nothing but the ranks' inputs and their
+// order, like TUTTI_REPRODUCIBLE=1: not on transports, placement, message size or processor.
+//
+// The ranks are combined as one tree, in which a range of ranks splits after the largest power of
+// two smaller than its length, so six are ((0·1)·(2·3))·(4·5). Only the payload of a NaN may differ.
+func Reproducible() Option {
+	return func(s *group.Settings) { s.Reproducible = true }
+}
+
 func configure(ctx context.Context, opts []Option) (group.Settings, error) {
 	s, err := group.Environment()
 	if err != nil {

@@ -2,9 +2,12 @@ package comm
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/tutti-go/tutti/internal/group"
 	"github.com/tutti-go/tutti/internal/match"
 )
 
@@ -68,6 +71,48 @@ func (r *Request) finish() {
 		(*unhook)()
 	}
 	close(r.done)
+}
+
+// Go runs fn in the background, and so is the non-blocking form of any collective or sequence of
+// them. The functions of a communicator run one after another, in the order of the calls of Go, which
+// must be the same on all ranks.
+//
+// fn gets a private duplicate of c, so what it does never meets what goes on in c meanwhile. It must
+// not keep or close the duplicate. If fn fails, or ctx ends before it starts, c breaks and the
+// functions behind it fail without running.
+func (c *Comm) Go(ctx context.Context, fn func(context.Context, *Comm) error) *Request {
+	r := &Request{done: make(chan struct{})}
+	finish := func(err error) {
+		r.err = err
+		close(r.done)
+	}
+	if c == nil {
+		finish(wrap("go", group.ErrNil))
+		return r
+	}
+	c.group().Go(ctx, func(ctx context.Context, g *group.Group) error {
+		if fn == nil {
+			return errors.New("go: the function is nil")
+		}
+		return fn(ctx, (*Comm)(g))
+	}, finish)
+	return r
+}
+
+// WaitAll waits for all the requests, even after one has failed, and joins their different errors.
+// It skips nil ones.
+func WaitAll(requests ...*Request) error {
+	var errs []error
+	for _, r := range requests {
+		if r == nil {
+			continue
+		}
+		err := r.Wait()
+		if err != nil && !slices.ContainsFunc(errs, func(e error) bool { return e.Error() == err.Error() }) {
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
 }
 
 // Wait waits until the request is done, and returns its error.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -23,9 +24,10 @@ func (e *Endpoint) Open() Lane { return e.port.Lane(e.peer) }
 
 // Endpoints is a rank's way to every rank of its job, itself included.
 type Endpoints struct {
-	ports     []Port     // by transport; nil where it did not open
-	domains   [][]string // by transport and rank
-	endpoints []Endpoint // by rank
+	transports []Transport
+	ports      []Port     // by transport; nil where it did not open
+	domains    [][]string // by transport and rank
+	endpoints  []Endpoint // by rank
 }
 
 // An Exchange gives this rank's value and returns every rank's.
@@ -34,7 +36,7 @@ type Exchange func(ctx context.Context, mine []byte) ([][]byte, error)
 // Connect opens the transports, which all ranks list alike and best first, and chooses for each
 // peer the first that reaches it. A transport that fails matters only if some peer is left without.
 func Connect(ctx context.Context, local *Local, exchange Exchange, transports []Transport) (_ *Endpoints, err error) {
-	e := &Endpoints{ports: make([]Port, len(transports))}
+	e := &Endpoints{transports: transports, ports: make([]Port, len(transports))}
 	defer func() {
 		if err != nil {
 			e.Close()
@@ -68,7 +70,7 @@ func Connect(ctx context.Context, local *Local, exchange Exchange, transports []
 		if i < 0 {
 			return nil, unreached(peer, transports, causes)
 		}
-		e.endpoints[peer] = Endpoint{Transport: transports[i].Name(), Maps: e.ports[i].Maps(), peer: peer, port: e.ports[i]}
+		e.endpoints[peer] = Endpoint{Transport: transports[i].Name(), Maps: transports[i].Maps(), peer: peer, port: e.ports[i]}
 	}
 	return e, nil
 }
@@ -113,6 +115,17 @@ func (e *Endpoints) between(a, b int) int {
 		}
 	}
 	return -1
+}
+
+// Domain names the ranks that reach some of a rank's memory by load and store: they have the same
+// name. It is empty if no transport gives the rank such a domain.
+func (e *Endpoints) Domain(rank int) string {
+	for i, t := range slices.Backward(e.transports) { // the last is the widest
+		if t.Maps() != MapsNothing && e.domains[i][rank] != "" {
+			return t.Name() + " " + e.domains[i][rank]
+		}
+	}
+	return ""
 }
 
 // To returns the endpoint to a rank.

@@ -11,6 +11,9 @@ type Transport interface {
 	// Name is how settings and errors refer to the transport.
 	Name() string
 
+	// Maps tells which of a peer's memory the transport's lanes reach by load and store.
+	Maps() Mapping
+
 	// Open readies the transport on one rank.
 	Open(local *Local) (Port, error)
 }
@@ -23,9 +26,6 @@ type Port interface {
 	// Meet takes every rank's address, empty where the transport did not open, and returns this
 	// rank's domain. Two ranks reach each other if their domains are equal.
 	Meet(ctx context.Context, addresses []string) (domain string, err error)
-
-	// Maps tells which of a peer's memory this port's lanes reach by load and store.
-	Maps() Mapping
 
 	// Lane returns the lane to a peer of the same domain. It is called once for each peer.
 	Lane(peer int) Lane

@@ -10,46 +10,7 @@ import (
 	"github.com/tutti-go/tutti/internal/reduce"
 )
 
-// A Kind is a function of the API.
-type Kind uint8
-
-// The kinds.
-const (
-	Message Kind = iota
-	Refused      // a collective that this rank's own arguments ruled out
-	Split
-	Dup
-	Barrier
-	Broadcast
-	AllReduce
-	AllGather
-)
-
-var kinds = [...]struct {
-	name   string
-	rooted bool
-}{
-	Message:   {name: "Send"},
-	Refused:   {name: "a collective with bad arguments"},
-	Split:     {name: "Split"},
-	Dup:       {name: "Dup"},
-	Barrier:   {name: "Barrier"},
-	Broadcast: {name: "Broadcast", rooted: true},
-	AllReduce: {name: "AllReduce"},
-	AllGather: {name: "AllGather"},
-}
-
-func (k Kind) String() string {
-	if int(k) >= len(kinds) {
-		return fmt.Sprintf("Kind(%d)", k)
-	}
-	return kinds[k].name
-}
-
-// Verb returns the name with which the function's errors start.
-func (k Kind) Verb() string { return strings.ToLower(k.String()) }
-
-// A Call is a fingerprint. It is exact, not a hash, so that an error can say what each rank called.
+// A Call is a fingerprint. Its parts are kept apart, so that an error can say what each rank called.
 type Call struct {
 	Word  uint64 // from the low end: 8 bits of kind, 4 of op, 20 of root, 32 of element type
 	Count uint64 // of elements
@@ -57,11 +18,28 @@ type Call struct {
 
 // New returns the fingerprint of a call. What a kind of call does not have is zero.
 func New(kind Kind, t elem.Type, count int, op reduce.Op, root int) Call {
-	return Call{Word: uint64(kind) | uint64(op)<<8 | uint64(root)<<12 | uint64(t)<<32, Count: uint64(count)}
+	return Call{Word: uint64(kind) | uint64(op&0xf)<<8 | uint64(root&rootMask)<<12 | uint64(t)<<32, Count: uint64(count)}
 }
 
 // Of returns the fingerprint of a call that has no arguments to agree on.
 func Of(kind Kind) Call { return Call{Word: uint64(kind)} }
+
+const (
+	rootMask  = 1<<20 - 1
+	countBits = 48 // in the call of a list, whose hash takes the rest and the place of the root
+)
+
+// OfList returns the fingerprint of a reduction of several slices, whose lengths must all agree.
+func OfList[S ~[]T, T any](kind Kind, t elem.Type, list []S, op reduce.Op) Call {
+	total, hash := 0, uint64(0)
+	for _, s := range list {
+		total += len(s)
+		hash = (hash ^ hash>>29 + uint64(len(s)) + 1) * 0x9e3779b97f4a7c15
+	}
+	c := New(kind, t, total, op, int(hash>>(countBits-20)))
+	c.Count |= hash >> countBits << countBits
+	return c
+}
 
 // Kind returns the function that was called.
 func (c Call) Kind() Kind { return Kind(c.Word) }
@@ -75,20 +53,38 @@ func (c Call) String() string {
 		return Refused.String()
 	}
 	var args []string
-	if c.Type() != elem.None {
+	has, root := c.Kind().arguments(), uint32(c.Word)>>12
+	switch {
+	case has&listed != 0:
+		args = append(args, fmt.Sprintf("%d %v with lengths #%x", c.Count&(1<<countBits-1), c.Type(), c.Count>>countBits<<20|uint64(root)))
+	case has&uncounted != 0:
+		args = append(args, c.Type().String())
+	case c.Type() != elem.None:
 		args = append(args, fmt.Sprintf("%d %v", c.Count, c.Type()))
 	}
 	if op := reduce.Op(c.Word >> 8 & 0xf); op != 0 {
 		args = append(args, op.String())
 	}
-	if int(c.Kind()) < len(kinds) && kinds[c.Kind()].rooted {
-		args = append(args, fmt.Sprintf("root %d", uint32(c.Word)>>12))
+	if has&rooted != 0 {
+		args = append(args, fmt.Sprintf("root %d", root))
 	}
 	return fmt.Sprintf("%v(%s)", c.Kind(), strings.Join(args, ", "))
 }
 
-// A Stamp is a collective call and its number among those on its communicator, counted from 1.
+// A Stamp is a collective call and its place among those on its communicator.
+//
+// A call whose ranks first tell each other their lengths has two phases, since a rank may find only
+// then that it must refuse. Seq is twice the call's number, and one more in the second phase.
 type Stamp struct {
 	Seq  uint32
 	Call Call
 }
+
+// Turn returns the stamp of a communicator's n-th call, counted from 1.
+func Turn(n uint64, c Call) Stamp { return Stamp{Seq: uint32(2 * n), Call: c} }
+
+// Then returns the stamp of the second phase.
+func (s Stamp) Then(c Call) Stamp { return Stamp{Seq: s.Seq | 1, Call: c} }
+
+// Number is the inverse of [Turn], for either phase.
+func Number(seq uint32) int { return int(seq / 2) }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"reflect"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/x448/float16"
@@ -36,6 +37,7 @@ const (
 	Complex128
 	Float16
 	BFloat16
+	Value // the bytes of an encoded value of any type
 )
 
 // BFloat16Bits marks a struct that has it as its only field as a [BFloat16].
@@ -51,6 +53,7 @@ var basics = [...]struct {
 	Uintptr: {"uintptr", strconv.IntSize / 8},
 	Float32: {"float32", 4}, Float64: {"float64", 8}, Complex64: {"complex64", 8}, Complex128: {"complex128", 16},
 	Float16: {"float16", 2}, BFloat16: {"bfloat16", 2},
+	Value: {"a gob value", 1},
 }
 
 // A composite Type has its top bit set, then a hash of the layout, then the size in bytes, which
@@ -72,6 +75,8 @@ func (t Type) String() string {
 	switch {
 	case int64(t) < int64(len(basics)):
 		return basics[t].name
+	case t&composite == 0:
+		return fmt.Sprintf("value of type #%x", uint32(t))
 	case t&sizeMask == sizeMask:
 		return fmt.Sprintf("large struct #%x", uint32(t&^composite>>10))
 	}
@@ -81,6 +86,13 @@ func (t Type) String() string {
 // Of returns the Type of T, or an error if T holds pointers.
 func Of[T any]() (Type, error) {
 	return of(reflect.TypeFor[T]())
+}
+
+// OfValue returns a Type for encoded values of T, by the name of T with any pointers taken off.
+func OfValue[T any]() Type {
+	name := fnv.New32a()
+	fmt.Fprint(name, strings.TrimLeft(reflect.TypeFor[T]().String(), "*"))
+	return Type(name.Sum32())&^composite | composite>>1
 }
 
 // composites caches the Type of each array and struct type seen so far.

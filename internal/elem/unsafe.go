@@ -2,6 +2,9 @@ package elem
 
 import "unsafe"
 
+// MaxAlign is enough alignment for any type.
+const MaxAlign = 8
+
 // SizeOf returns the size of a T in bytes.
 func SizeOf[T any]() int {
 	var v T

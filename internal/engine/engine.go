@@ -92,8 +92,8 @@ func (e *Engine) release() {
 	}
 }
 
-// Endpoint returns the endpoint to a peer.
-func (e *Engine) Endpoint(peer int) *transport.Endpoint { return e.endpoints.To(peer) }
+// Endpoints returns the engine's endpoints.
+func (e *Engine) Endpoints() *transport.Endpoints { return e.endpoints }
 
 // Lane returns the lane to a peer, opening it on first use. The lock must be held.
 func (e *Engine) Lane(peer int) transport.Lane {

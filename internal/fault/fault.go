@@ -38,11 +38,11 @@ type MismatchError struct {
 }
 
 // Mismatch returns the error for two ranks' calls, given in any order.
-func Mismatch(seq uint32, a int, aCalled string, b int, bCalled string) *MismatchError {
+func Mismatch(seq, a int, aCalled string, b int, bCalled string) *MismatchError {
 	if a > b {
 		return Mismatch(seq, b, bCalled, a, aCalled)
 	}
-	return &MismatchError{Seq: int(seq), Ranks: [2]int{a, b}, Calls: [2]string{aCalled, bCalled}}
+	return &MismatchError{Seq: seq, Ranks: [2]int{a, b}, Calls: [2]string{aCalled, bCalled}}
 }
 
 func (e *MismatchError) Error() string {

@@ -25,24 +25,40 @@ type Group struct {
 	executor *schedule.Executor
 	attached io.Closer
 
-	closing sync.Once
+	background background
+	lent       bool // it is the twin of another, and closes with that
+	closing    sync.Once
 }
+
+// open opens the channel of a new group, and with it that of the group's twin.
+func (n *node) open(context uint64) *match.Channel {
+	channel := n.matcher.Open(context)
+	channel.OpenFollower(followerContext(channel))
+	return channel
+}
+
+func followerContext(c *match.Channel) uint64 { return deriveContext(c.Context()) }
 
 // newGroup binds an open channel to its members, which are ranks of the job.
 func (n *node) newGroup(channel *match.Channel, members []int) *Group {
 	channel.Bind(members)
-	g := &Group{node: n, channel: channel, executor: schedule.NewExecutor(channel, n.settings.Tuning.Tuning)}
-	for rank, member := range members {
-		if rank == channel.Rank() {
-			g.localRank = g.localSize
-		}
-		if n.hosts[member] == n.hosts[n.job.Rank()] {
-			g.localSize++
-		}
-	}
+	g := n.assemble(channel)
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.groups[g] = true
+	return g
+}
+
+func (n *node) assemble(channel *match.Channel) *Group {
+	g := &Group{node: n, channel: channel, executor: schedule.NewExecutor(channel, n.settings.Tuning.Tuning)}
+	for rank := range channel.Size() {
+		if rank == channel.Rank() {
+			g.localRank = g.localSize
+		}
+		if n.hosts[channel.Member(rank)] == n.hosts[n.job.Rank()] {
+			g.localSize++
+		}
+	}
 	return g
 }
 
@@ -61,8 +77,8 @@ func (g *Group) Channel() *match.Channel { return g.channel }
 // Memory returns the registry of the rank.
 func (g *Group) Memory() *transport.Registry { return &g.node.memory }
 
-// Tuning returns the overrides that all ranks have.
-func (g *Group) Tuning() Tuning { return g.node.settings.Tuning }
+// Settings returns the rank's settings, which must not be changed.
+func (g *Group) Settings() *Settings { return &g.node.settings }
 
 // Crowded reports whether this rank's machine has more ranks than cores.
 func (g *Group) Crowded() bool { return g.node.pace.Crowded }
@@ -83,17 +99,22 @@ func (g *Group) Abort(cause error) {
 
 // Close fails what is pending and frees the group. Only the first call does anything, or can fail.
 func (g *Group) Close() (err error) {
-	g.closing.Do(func() {
-		g.channel.Close()
-		for !g.busy.CompareAndSwap(false, true) {
-			time.Sleep(50 * time.Microsecond) // a collective call is on its way out
-		}
-		if g.attached != nil {
-			err = g.attached.Close()
-		}
-		g.attached, g.executor = nil, nil
-		g.busy.Store(false)
-		err = errors.Join(err, g.node.forget(g))
-	})
+	if !g.lent {
+		g.closing.Do(func() { err = errors.Join(g.dismantle(), g.node.forget(g)) })
+	}
+	return err
+}
+
+func (g *Group) dismantle() error {
+	g.channel.Close()
+	err := g.background.close()
+	for !g.busy.CompareAndSwap(false, true) {
+		time.Sleep(50 * time.Microsecond) // a collective call is on its way out
+	}
+	defer g.busy.Store(false)
+	if g.attached != nil {
+		err = errors.Join(err, g.attached.Close())
+	}
+	g.attached, g.executor = nil, nil
 	return err
 }

@@ -46,7 +46,7 @@ func describeSelf(s Settings) card {
 	return card{Settings: s.common(), Machine: hostid.Machine(), Host: hostid.Host(), Name: hostid.Name(), Cores: cores.Mine()}
 }
 
-// start takes over job. hub, if not nil, joins all the job's ranks, which are goroutines.
+// start takes over job. hub is nil unless the ranks are goroutines, and joins those of one host.
 func start(ctx context.Context, job *bootstrap.Job, s Settings, self card, hub transport.Transport) (_ *Group, err error) {
 	n := &node{job: job, settings: s, groups: make(map[*Group]bool)}
 	n.blamed.Store(-1)
@@ -89,7 +89,7 @@ func start(ctx context.Context, job *bootstrap.Job, s Settings, self card, hub t
 	for rank := range everyone {
 		everyone[rank] = rank
 	}
-	world := n.matcher.Open(worldContext)
+	world := n.open(worldContext)
 	n.pace = pace(cards, job.Rank(), hub != nil)
 	n.engine.Start(endpoints, n.matcher, n.pace)
 	n.overlay.Deliver(n.hear)
@@ -127,6 +127,9 @@ func column(cards []card, field func(card) string) []string {
 // transports returns those to open, best first. A rank always reaches itself in process.
 func (s *Settings) transports(size int, hub transport.Transport) []transport.Transport {
 	if hub != nil && s.allows(hub.Name()) {
+		if s.Tuning.Hosts != nil {
+			return []transport.Transport{hub, tcp.New()}
+		}
 		return []transport.Transport{hub}
 	}
 	others := slices.DeleteFunc([]transport.Transport{shm.New(), tcp.New()}, func(t transport.Transport) bool {

@@ -3,12 +3,14 @@ package group
 import (
 	"context"
 	"errors"
+	"strconv"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tutti-go/tutti/bootstrap"
 	"github.com/tutti-go/tutti/internal/fault"
+	"github.com/tutti-go/tutti/transport"
 	"github.com/tutti-go/tutti/transport/inproc"
 )
 
@@ -69,11 +71,21 @@ func startAll(ctx context.Context, ranks int, s Settings) ([]*Group, error) {
 		return nil, err
 	}
 	var (
-		self, hub = describeSelf(s), inproc.New()
-		worlds    = make([]*Group, ranks)
-		starts    errgroup.Group
+		self   = describeSelf(s)
+		hubs   = make(map[int]transport.Transport) // by host
+		worlds = make([]*Group, ranks)
+		starts errgroup.Group
 	)
 	for rank, job := range jobs {
+		self, host := self, 0
+		if s.Tuning.Hosts != nil {
+			host = s.Tuning.Hosts[rank]
+			self.Host += "/" + strconv.Itoa(host)
+		}
+		if hubs[host] == nil {
+			hubs[host] = inproc.New()
+		}
+		hub := hubs[host]
 		starts.Go(func() (err error) {
 			worlds[rank], err = start(ctx, job, s, self, hub)
 			return err

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -19,6 +20,7 @@ type Settings struct {
 	InitTimeout  time.Duration
 	PeerTimeout  time.Duration
 	StallWarning time.Duration
+	Reproducible bool
 
 	Tuning Tuning
 }
@@ -26,10 +28,13 @@ type Settings struct {
 // Tuning lets tests shrink the sizes at which behaviour changes. Zero keeps the default.
 type Tuning struct {
 	schedule.Tuning
-	Eager  int  // the largest message that is sent unasked
-	Small  int  // the most bytes that go through shared memory in a single round
-	Stage  int  // the size of a staging buffer in shared memory
-	NoFlat bool // use messages even where ranks share memory
+	Eager int // the largest message that is sent unasked
+	Small int // the most bytes that go through shared memory in a single round
+	Stage int // the size of a staging buffer in shared memory
+	Flat  int // the most ranks that work flat; 1 uses messages even where ranks share memory
+
+	// Hosts, for [Run], puts each rank on a numbered host. Ranks of different hosts use TCP.
+	Hosts []int
 }
 
 // transportNames lists the transports, best first.
@@ -69,6 +74,8 @@ func (s *Settings) set(name, value string) (err error) {
 		s.PeerTimeout, err = parseDuration(value)
 	case "TUTTI_STALL_WARNING":
 		s.StallWarning, err = parseDuration(value)
+	case "TUTTI_REPRODUCIBLE":
+		s.Reproducible, err = parseSwitch(value)
 	case "TUTTI_TLS":
 		// Going on in the clear would be worse than stopping.
 		if value != "0" {
@@ -86,6 +93,14 @@ func parseDuration(value string) (time.Duration, error) {
 		return 0, errors.New("want a positive duration, such as 30s or 5m")
 	}
 	return d, nil
+}
+
+func parseSwitch(value string) (bool, error) {
+	on, err := strconv.ParseBool(value)
+	if err != nil {
+		return false, errors.New("want 1 or 0")
+	}
+	return on, nil
 }
 
 func checkTransports(names []string) error {
@@ -125,6 +140,7 @@ func (s *Settings) common() []string {
 		"TUTTI_TRANSPORTS=" + strings.Join(allowed, ","),
 		"TUTTI_PEER_TIMEOUT=" + s.PeerTimeout.String(),
 		"TUTTI_STALL_WARNING=" + s.StallWarning.String(),
+		"TUTTI_REPRODUCIBLE=" + strconv.FormatBool(s.Reproducible),
 		fmt.Sprintf("tuning %v", s.Tuning),
 	}
 }

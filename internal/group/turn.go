@@ -36,7 +36,7 @@ func (g *Group) Begin(ctx context.Context, c call.Call) (call.Stamp, error) {
 		return call.Stamp{}, g.End(ctx, c.Kind(), err)
 	}
 	g.calls++
-	return call.Stamp{Seq: uint32(g.calls), Call: c}, nil
+	return call.Turn(g.calls, c), nil
 }
 
 // End ends a collective call, and returns the error to report for its outcome. A failure breaks the

@@ -21,7 +21,7 @@ type history struct {
 	probes int // peers that have one outstanding
 }
 
-const historyLength = 256
+const historyLength = 512
 
 func (h *history) find(seq uint32) (call.Stamp, bool) {
 	if h.stamps == nil {
@@ -29,6 +29,13 @@ func (h *history) find(seq uint32) (call.Stamp, bool) {
 	}
 	s := h.stamps[seq%historyLength]
 	return s, s.Seq == seq && s.Call.Kind() != call.Message
+}
+
+// Record notes that this rank makes a collective call, for peers that ask. Its messages do so too.
+func (c *Channel) Record(s call.Stamp) {
+	c.lock()
+	defer c.unlock()
+	c.record(s)
 }
 
 func (c *Channel) record(s call.Stamp) {
@@ -91,7 +98,7 @@ func (c *Channel) disagreement(mine call.Stamp, rank int, theirs call.Stamp) err
 			iCalled = then.Call.String()
 		}
 	}
-	return fault.Mismatch(seq, c.rank, iCalled, rank, theyCalled)
+	return fault.Mismatch(call.Number(seq), c.rank, iCalled, rank, theyCalled)
 }
 
 // Stalled does the work of [engine.Condition.Stalled] for a call that waits for the given ranks:

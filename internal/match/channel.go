@@ -25,6 +25,8 @@ type Channel struct {
 	queues  [2]queues     // for the program's messages, and for those of collectives
 	watched int           // how many of the ranks that follow this one are known to have left
 	history history
+
+	follower atomic.Pointer[Channel]
 }
 
 // queues holds what has not been matched yet, in order.
@@ -50,6 +52,23 @@ func (m *Matcher) Open(context uint64) *Channel {
 	return c
 }
 
+// OpenFollower opens a second channel of the same members, which breaks and closes with this one.
+func (c *Channel) OpenFollower(context uint64) {
+	f := c.matcher.Open(context)
+	c.lock()
+	defer c.unlock()
+	c.follower.Store(f)
+	if c.members != nil {
+		f.bind(c.members, c.indices)
+	}
+	if err := c.Err(); err != nil {
+		f.end(err)
+	}
+}
+
+// Follower returns the channel that [Channel.OpenFollower] opened.
+func (c *Channel) Follower() *Channel { return c.follower.Load() }
+
 // Bind gives the channel its members, as ranks of the job.
 func (c *Channel) Bind(members []int) {
 	indices := make(map[int]int, len(members))
@@ -58,6 +77,13 @@ func (c *Channel) Bind(members []int) {
 	}
 	c.lock()
 	defer c.unlock()
+	if f := c.Follower(); f != nil {
+		f.bind(members, indices)
+	}
+	c.bind(members, indices)
+}
+
+func (c *Channel) bind(members []int, indices map[int]int) {
 	c.members, c.indices, c.rank = members, indices, indices[c.matcher.config.Rank]
 	for _, p := range c.peers {
 		p.rank = indices[p.id]
@@ -115,7 +141,7 @@ func (c *Channel) Close() {
 	c.lock()
 	defer c.unlock()
 	c.end(fault.ErrClosed)
-	if m := c.matcher; m.channels[c.context] == c {
+	for m := c.matcher; c != nil && m.channels[c.context] == c; c = c.Follower() {
 		delete(m.channels, c.context)
 		m.recent = nil
 	}
@@ -137,6 +163,9 @@ func (c *Channel) end(err error) (first bool) {
 	for _, p := range c.peers {
 		p.abandon(err)
 		p.tellEnded()
+	}
+	if f := c.Follower(); f != nil {
+		f.end(err)
 	}
 	return true
 }

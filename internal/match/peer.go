@@ -50,7 +50,7 @@ func (c *Channel) meet(id int) *Peer {
 	p := &Peer{channel: c, id: id, rank: c.indices[id], credit: window, eagerLimit: m.config.EagerLimit}
 	switch {
 	case p.eagerLimit > 0:
-	case m.engine.Endpoint(id).Maps == transport.MapsNothing:
+	case m.engine.Endpoints().To(id).Maps == transport.MapsNothing:
 		p.eagerLimit = eagerNetwork
 	default:
 		p.eagerLimit = eagerMapped

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/tutti-go/tutti/internal/call"
+	"github.com/tutti-go/tutti/internal/elem"
 	"github.com/tutti-go/tutti/internal/fault"
 	"github.com/tutti-go/tutti/transport"
 )
@@ -91,6 +92,10 @@ func (r *Request) accept(from *Peer, e envelope, size int) bool {
 		err = c.Err()
 	case e.call.Type() != mine.call.Type():
 		err = fmt.Errorf("the message from rank %d holds %v, not %v", from.rank, e.call.Type(), mine.call.Type())
+	case r.Stretch.Allowed && e.call.Count > mine.call.Count:
+		if err = r.stretch(e.call.Count, size); err == nil {
+			return true
+		}
 	case e.call.Count > mine.call.Count || size > len(r.buffer):
 		err = fmt.Errorf("%w: rank %d sent %d elements, and there is room for %d",
 			fault.ErrTruncated, from.rank, e.call.Count, mine.call.Count)
@@ -100,6 +105,16 @@ func (r *Request) accept(from *Peer, e envelope, size int) bool {
 	}
 	r.finish(err)
 	return false
+}
+
+func (r *Request) stretch(count uint64, size int) error {
+	s := &r.Stretch
+	if total, err := elem.Span(count, s.Unit); err != nil || total != size {
+		return fmt.Errorf("rank %d sent %d elements as %d bytes: %w", r.Source, count, size, elem.ErrTooLong)
+	}
+	s.Memory = elem.Aligned(max(s.Before+size, s.Before+s.Before/2), elem.MaxAlign)[:s.Before+size]
+	r.buffer = s.Memory[s.Before:]
+	return nil
 }
 
 // take gives the receive a message that came before it.

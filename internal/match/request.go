@@ -19,6 +19,9 @@ type Request struct {
 	// OnDone, if set, is called with the engine's lock held when the request is done.
 	OnDone func()
 
+	// Stretch, if allowed, lets a receive take a message of any length.
+	Stretch Stretch
+
 	done atomic.Bool
 	err  error
 
@@ -31,6 +34,14 @@ type Request struct {
 	transfer uint64
 	region   transport.Region // of a receive
 	remote   transport.Remote // of a send
+}
+
+// A Stretch is how a receive makes room for a message that is longer than its buffer.
+type Stretch struct {
+	Allowed bool
+	Unit    int    // the size of an element
+	Before  int    // bytes to leave in front of the message
+	Memory  []byte // the room, if any was needed: those bytes, the message, and spare capacity
 }
 
 // A stage is how far a request has come.

@@ -2,16 +2,14 @@ package schedule
 
 // AllGather has the algorithms that put each rank's In into its block of every rank's Out.
 var AllGather = Menu{
-	{"bruck", func(dst []Step, s Shape) []Step { return bruck(ownBlock(dst, s), s, s.blocks) }},
-	{"ring", func(dst []Step, s Shape) []Step { return circulate(ownBlock(dst, s), s, s.blocks) }},
+	{Name: "bruck", Steps: func(dst []Step, s Shape) []Step { return bruck(ownBlock(dst, s), s, s.blocks) }},
+	{Name: "ring", Steps: func(dst []Step, s Shape) []Step { return circulate(ownBlock(dst, s), s, s.blocks) }},
 }
 
 func ownBlock(dst []Step, s Shape) []Step {
-	return append(dst, local(s.blocks(Out, s.Rank, s.Rank+1), s.all(In)))
+	own := s.block(Out, s.Rank)
+	return append(dst, local(own, Range{In, 0, own.Len()}))
 }
-
-// A layout returns the part of a buffer that belongs to the ranks lo to hi.
-type layout func(b Buffer, lo, hi int) Range
 
 // bruck spreads each rank's part of Out in a logarithmic number of rounds. Before the round at some
 // distance a rank has that many parts, from its own on, and it gets as many again from the rank that

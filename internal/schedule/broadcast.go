@@ -2,29 +2,9 @@ package schedule
 
 // Broadcast has the algorithms that copy the root's Out to every rank's.
 var Broadcast = Menu{
-	{"binomial", rooted(func(dst []Step, s Shape) []Step {
-		return fanOut(dst, s, func(b Buffer, _, _ int) Range { return s.all(b) })
-	})},
-	{"scatter-bruck", rooted(func(dst []Step, s Shape) []Step { return bruck(fanOut(dst, s, s.shares), s, s.shares) })},
-	{"scatter-ring", rooted(func(dst []Step, s Shape) []Step { return circulate(fanOut(dst, s, s.shares), s, s.shares) })},
-}
-
-// rooted adapts steps that are written for root 0 to any root, by turning the ring.
-func rooted(steps func([]Step, Shape) []Step) func([]Step, Shape) []Step {
-	return func(dst []Step, s Shape) []Step {
-		first, turned := len(dst), s
-		turned.Rank = s.ahead(-s.Root)
-		dst = steps(dst, turned)
-		for i := first; i < len(dst); i++ {
-			if step := &dst[i]; step.To != None {
-				step.To = (step.To + s.Root) % s.Size
-			}
-			if step := &dst[i]; step.From != None {
-				step.From = (step.From + s.Root) % s.Size
-			}
-		}
-		return dst
-	}
+	{Name: "binomial", Steps: rooted(func(dst []Step, s Shape) []Step { return fanOut(dst, s, s.undivided) })},
+	{Name: "scatter-bruck", Steps: rooted(func(dst []Step, s Shape) []Step { return bruck(fanOut(dst, s, s.shares), s, s.shares) })},
+	{Name: "scatter-ring", Steps: rooted(func(dst []Step, s Shape) []Step { return circulate(fanOut(dst, s, s.shares), s, s.shares) })},
 }
 
 // span returns how many ranks, from this one on, its subtree of the binomial tree at rank 0 would

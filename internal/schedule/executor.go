@@ -5,37 +5,9 @@ import (
 	"context"
 	"math/bits"
 
-	"github.com/tutti-go/tutti/internal/call"
 	"github.com/tutti-go/tutti/internal/elem"
 	"github.com/tutti-go/tutti/internal/match"
 )
-
-// A Task is what the steps of one rank work on.
-type Task struct {
-	Shape
-	Stamp    call.Stamp
-	Buffers  [3][]byte // by Buffer
-	ElemSize int
-	Folder   Folder
-}
-
-// A Folder sets dst to a·b, element by element. dst may be a or b.
-type Folder interface {
-	Fold(dst, a, b []byte)
-}
-
-func (t *Task) bytes(r Range) []byte { return t.Buffers[r.Buffer][r.Lo*t.ElemSize : r.Hi*t.ElemSize] }
-
-func (t *Task) fold(how Fold, dst, mine, theirs []byte) {
-	switch {
-	case how == MineFirst:
-		t.Folder.Fold(dst, mine, theirs)
-	case how == TheirsFirst:
-		t.Folder.Fold(dst, theirs, mine)
-	case !elem.Same(dst, theirs):
-		copy(dst, theirs)
-	}
-}
 
 const (
 	// defaultChunk is the most that travels as one message: it is reduced while it is still in cache.
@@ -43,6 +15,9 @@ const (
 
 	// depth is how many chunks of a step are under way at once.
 	depth = 4
+
+	// maxPiece bounds what one run of a schedule reduces, and so the scratch memory of a collective.
+	maxPiece = 4 << 20
 )
 
 // Tuning overrides an executor's own choices, where it is not zero. All ranks must have the same.
@@ -63,11 +38,13 @@ type Executor struct {
 	sends   [depth]match.Request
 	recvs   [depth]match.Request
 	landing [depth][]byte // for chunks that cannot land in place
+	tmp     []byte
 }
 
 type choice struct {
 	menu        *Algorithm
 	size, class int
+	ordered     bool
 }
 
 // NewExecutor returns an executor for a channel.
@@ -76,14 +53,22 @@ func NewExecutor(c *match.Channel, tuning Tuning) *Executor {
 	return &Executor{channel: c, tuning: tuning, choices: make(map[choice]*Algorithm)}
 }
 
-// Chunk returns the most bytes that travel as one message.
-func (x *Executor) Chunk() int { return x.tuning.Chunk }
+// Piece returns how many bytes to reduce in one run among so many ranks: few enough that results are
+// sent on while they are still in cache.
+func (x *Executor) Piece(ranks int) int { return Piece(ranks, x.tuning.Chunk) }
+
+// Piece is [Executor.Piece] for a size of chunk, or for the default if that is 0.
+func Piece(ranks, chunk int) int { return min(ranks*cmp.Or(chunk, defaultChunk), maxPiece) }
 
 // Run carries out a task by the best algorithm on the menu.
 func (x *Executor) Run(ctx context.Context, menu Menu, t *Task) error {
-	x.steps = x.choose(menu, t.Size, t.Count*t.ElemSize).Steps(x.steps[:0], t.Shape)
+	x.steps = x.choose(menu, t).Steps(x.steps[:0], t.Shape)
+	t.Buffers[Tmp] = Resize(&x.tmp, Scratch(x.steps)*t.ElemSize)
+	if t.Blocks != nil {
+		x.channel.Record(t.Stamp) // there may be no message to do it
+	}
 	for i := range x.steps {
-		if err := x.Step(ctx, &x.steps[i], t); err != nil {
+		if err := x.step(ctx, &x.steps[i], t); err != nil {
 			return err
 		}
 	}
@@ -91,13 +76,14 @@ func (x *Executor) Run(ctx context.Context, menu Menu, t *Task) error {
 }
 
 // choose asks the model once for each power of two of bytes.
-func (x *Executor) choose(menu Menu, size, bytes int) *Algorithm {
-	key := choice{&menu[0], size, bits.Len(uint(bytes))}
+func (x *Executor) choose(menu Menu, t *Task) *Algorithm {
+	key := choice{&menu[0], t.Size, bits.Len(uint(t.Count * t.ElemSize)), t.Ordered}
 	a := x.choices[key]
 	if a == nil {
-		a = Network.Choose(menu, size, 1<<key.class/2)
+		bytes := 1 << key.class / 2
+		a = Network.Choose(menu, t.Size, bytes, t.Ordered)
 		for i := range menu {
-			if menu[i].Name == x.tuning.Algorithm {
+			if menu[i].Name == x.tuning.Algorithm && menu[i].Suits(t.Size, bytes, t.Ordered) {
 				a = &menu[i]
 			}
 		}
@@ -106,15 +92,14 @@ func (x *Executor) choose(menu Menu, size, bytes int) *Algorithm {
 	return a
 }
 
-// Step takes one step.
-func (x *Executor) Step(ctx context.Context, s *Step, t *Task) error {
+func (x *Executor) step(ctx context.Context, s *Step, t *Task) error {
 	out, in, mine := t.bytes(s.Send), t.bytes(s.Recv), t.bytes(s.Mine)
 	if s.To == None && s.From == None {
 		t.fold(s.Fold, in, mine, out)
 		return nil
 	}
 	size := max(x.tuning.Chunk/t.ElemSize, 1) * t.ElemSize
-	sends, recvs := chunks(s.To, out, size), chunks(s.From, in, size)
+	sends, recvs := t.chunks(s.To, out, size), t.chunks(s.From, in, size)
 	inPlace := s.Fold == Copy && !elem.Overlap(in, out)
 
 	for done, started := 0, 0; done < max(sends, recvs); done++ {
@@ -124,14 +109,14 @@ func (x *Executor) Step(ctx context.Context, s *Step, t *Task) error {
 		for ; started < min(done+depth, max(sends, recvs)); started++ {
 			slot := started % depth
 			if started < sends {
-				x.channel.SendPart(&x.sends[slot], chunk(out, started, size), s.To, t.Stamp)
+				x.channel.SendPart(&x.sends[slot], chunk(out, started, size), t.Team.rank(s.To), t.Stamp)
 			}
 			if started < recvs {
 				dst := chunk(in, started, size)
 				if !inPlace {
 					dst = Resize(&x.landing[slot], len(dst))
 				}
-				x.channel.RecvPart(&x.recvs[slot], dst, s.From, t.Stamp)
+				x.channel.RecvPart(&x.recvs[slot], dst, t.Team.rank(s.From), t.Stamp)
 			}
 		}
 		// The send must be over before the fold, which may overwrite what it sends.
@@ -151,17 +136,6 @@ func (x *Executor) Step(ctx context.Context, s *Step, t *Task) error {
 		}
 	}
 	return nil
-}
-
-// chunks returns the number of messages for b. An empty range is one message, which carries the stamp.
-func chunks(peer int, b []byte, size int) int {
-	switch {
-	case peer == None:
-		return 0
-	case len(b) <= size:
-		return 1
-	}
-	return (len(b) + size - 1) / size
 }
 
 func chunk(b []byte, i, size int) []byte { return b[min(i*size, len(b)):min((i+1)*size, len(b))] }

@@ -1,5 +1,7 @@
 package schedule
 
+import "math"
+
 // A Menu is the algorithms for one collective.
 type Menu []Algorithm
 
@@ -39,28 +41,31 @@ func (m Model) transfer(peer int, r Range, s Shape, elemSize int) float64 {
 }
 
 // Cost estimates the time of an algorithm as that of its busiest rank, which in all of them is one of
-// the first two.
-func (m Model) Cost(a *Algorithm, size, count, elemSize int) float64 {
+// the first two or the last.
+func (m Model) Cost(a *Algorithm, size, bytes int) float64 {
 	var steps []Step
 	worst := 0.0
-	for rank := range 2 {
-		s := Shape{Rank: rank, Size: size, Count: count}
+	for _, rank := range [...]int{0, 1, size - 1} {
+		s := Shape{Rank: rank, Size: size, Count: bytes}
 		steps = a.Steps(steps[:0], s)
 		seconds := 0.0
 		for _, step := range steps {
-			seconds += m.Step(step, s, elemSize)
+			seconds += m.Step(step, s, 1)
 		}
 		worst = max(worst, seconds)
 	}
 	return worst
 }
 
-// Choose returns the cheapest algorithm for a number of ranks and of bytes.
-func (m Model) Choose(menu Menu, size, bytes int) *Algorithm {
-	best, least := &menu[0], m.Cost(&menu[0], size, bytes, 1)
-	for i := 1; i < len(menu); i++ {
+// Choose returns the cheapest algorithm that suits a number of ranks and of bytes.
+func (m Model) Choose(menu Menu, size, bytes int, ordered bool) (best *Algorithm) {
+	least := math.Inf(1)
+	for i := range menu {
+		if !menu[i].Suits(size, bytes, ordered) {
+			continue
+		}
 		// A later algorithm must be clearly better, so that rounding never decides.
-		if cost := m.Cost(&menu[i], size, bytes, 1); cost < least*0.999 {
+		if cost := m.Cost(&menu[i], size, bytes); cost < least*0.999 {
 			best, least = &menu[i], cost
 		}
 	}

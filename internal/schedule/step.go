@@ -7,14 +7,37 @@ type Shape struct {
 	Rank, Size int
 	Count      int // elements in all, or for each rank where a buffer has a block for each
 	Root       int
+
+	// Offsets, if not nil, makes the blocks unequal: it has where each starts, and then the end.
+	// Count is then their mean, which serves only to choose an algorithm.
+	Offsets []int
 }
 
 // An Algorithm is one way to carry out a collective among two or more ranks.
 type Algorithm struct {
-	Name string
+	Name   string
+	Steps  Steps
+	Traits Traits
+}
 
-	// Steps appends one rank's steps to dst.
-	Steps func(dst []Step, s Shape) []Step
+// Steps appends one rank's steps to dst.
+type Steps func(dst []Step, s Shape) []Step
+
+// Traits say when an algorithm may be chosen.
+type Traits uint8
+
+const (
+	// Ordered marks a reduction that is that of one tree in rank order, in which a range of ranks
+	// splits after the largest power of two smaller than its length.
+	Ordered Traits = 1 << iota
+
+	// Bulky marks an algorithm that needs room in Tmp for a block of every rank, or two.
+	Bulky
+)
+
+// Suits reports whether the algorithm may be chosen for a number of ranks and of bytes.
+func (a *Algorithm) Suits(size, bytes int, ordered bool) bool {
+	return (!ordered || a.Traits&Ordered != 0) && (a.Traits&Bulky == 0 || bytes <= maxPiece/4/size)
 }
 
 // A Step is a send and a receive that proceed together. A rank takes its steps in order, and a step
@@ -27,6 +50,16 @@ type Step struct {
 	Send, Recv Range
 	Fold       Fold
 	Mine       Range // what arrives is folded with this, and the result goes to Recv
+}
+
+// Scratch returns the number of elements of Tmp that steps use.
+func Scratch(steps []Step) (n int) {
+	for i := range steps {
+		if r := steps[i].Recv; r.Buffer == Tmp { // nothing is read that was not written
+			n = max(n, r.Hi)
+		}
+	}
+	return n
 }
 
 // None is the peer of a step that does not send, or does not receive.
@@ -45,7 +78,8 @@ const (
 // A Buffer is one of the three that steps address.
 type Buffer uint8
 
-// The buffers. In is never written, but may be the same memory as Out, or as the rank's block of it.
+// The buffers. In is never written as such, but may be the same memory as Out, or either may be the
+// rank's block of the other. Tmp is as long as the steps need.
 const (
 	In Buffer = iota
 	Out
@@ -67,6 +101,14 @@ func send(to int, r Range) Step   { return Step{To: to, From: None, Send: r} }
 func recv(from int, r Range) Step { return Step{To: None, From: from, Recv: r} }
 func local(dst, src Range) Step   { return Step{To: None, From: None, Send: src, Recv: dst} }
 
+// exchange sends one range to a peer and receives another from it.
+func exchange(peer int, out, in Range) Step { return Step{To: peer, From: peer, Send: out, Recv: in} }
+
+// prefixing is the local step that sets dst to first·dst.
+func prefixing(dst, first Range) Step {
+	return Step{To: None, From: None, Send: first, Recv: dst, Fold: TheirsFirst, Mine: dst}
+}
+
 // folding makes a step combine what arrives with mine, the lower rank's operand first.
 func (s Step) folding(rank int, mine Range) Step {
 	s.Mine, s.Fold = mine, MineFirst
@@ -79,8 +121,26 @@ func (s Step) folding(rank int, mine Range) Step {
 // all returns the first Count elements of a buffer.
 func (s Shape) all(b Buffer) Range { return Range{b, 0, s.Count} }
 
-// blocks returns the blocks of ranks lo to hi, in a buffer that has Count elements for each rank.
-func (s Shape) blocks(b Buffer, lo, hi int) Range { return Range{b, lo * s.Count, hi * s.Count} }
+// blocks returns the blocks of ranks lo to hi, in a buffer that has one for each rank.
+func (s Shape) blocks(b Buffer, lo, hi int) Range {
+	if s.Offsets != nil {
+		return Range{b, s.Offsets[lo], s.Offsets[hi]}
+	}
+	return Range{b, lo * s.Count, hi * s.Count}
+}
+
+func (s Shape) block(b Buffer, rank int) Range { return s.blocks(b, rank, rank+1) }
+
+// whole returns the shape in which all the blocks are one run of elements.
+func (s Shape) whole() Shape {
+	return Shape{Rank: s.Rank, Size: s.Size, Root: s.Root, Count: s.blocks(In, 0, s.Size).Len()}
+}
+
+// A layout returns the part of a buffer that belongs to the ranks lo to hi.
+type layout func(b Buffer, lo, hi int) Range
+
+// undivided is the layout in which any ranks have all Count elements.
+func (s Shape) undivided(b Buffer, _, _ int) Range { return s.all(b) }
 
 // shares returns the shares lo to hi, when the Count elements of a buffer are cut into Size.
 func (s Shape) shares(b Buffer, lo, hi int) Range {

@@ -33,6 +33,8 @@ type hub struct {
 
 func (*hub) Name() string { return "inproc" }
 
+func (*hub) Maps() transport.Mapping { return transport.MapsAll }
+
 func (h *hub) Open(local *transport.Local) (transport.Port, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -49,7 +51,6 @@ type port struct {
 
 func (p *port) Address() string                                { return p.hub.name }
 func (p *port) Meet(context.Context, []string) (string, error) { return p.hub.name, nil }
-func (p *port) Maps() transport.Mapping                        { return transport.MapsAll }
 
 func (p *port) Lane(peer int) transport.Lane {
 	p.hub.mu.Lock()

@@ -54,8 +54,6 @@ func (p *port) Address() string {
 	return p.host + "\n" + p.proofAddress + "\n" + p.Mesh.Address()
 }
 
-func (*port) Maps() transport.Mapping { return transport.MapsShared }
-
 // Meet puts this rank in the domain of the first rank that claims the same host, provided that it
 // can really map that rank's memory. A host's identity is only a hint: machines get cloned.
 func (p *port) Meet(ctx context.Context, addresses []string) (string, error) {

@@ -14,3 +14,5 @@ func New() transport.Transport { return kind{} }
 type kind struct{}
 
 func (kind) Name() string { return "shm" }
+
+func (kind) Maps() transport.Mapping { return transport.MapsShared }

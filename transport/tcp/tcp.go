@@ -20,6 +20,8 @@ type kind struct{}
 
 func (kind) Name() string { return "tcp" }
 
+func (kind) Maps() transport.Mapping { return transport.MapsNothing }
+
 func (kind) Open(local *transport.Local) (transport.Port, error) {
 	mesh, err := stream.NewMesh(local, "tcp", upgrader(local))
 	if err != nil {
@@ -29,8 +31,6 @@ func (kind) Open(local *transport.Local) (transport.Port, error) {
 }
 
 type port struct{ *stream.Mesh }
-
-func (port) Maps() transport.Mapping { return transport.MapsNothing }
 
 func (p port) Meet(_ context.Context, addresses []string) (string, error) {
 	p.SetAddresses(addresses)

@@ -50,7 +50,7 @@ type control struct {
 
 // A slot is all that a barrier or a tiny call moves between cores.
 type slot struct {
-	state  atomic.Uint64 // the call's number, then the round's low 31 bits, then 1 if buffers are offered
+	state  atomic.Uint64 // the call's number, then the round's low 30 bits, then flags
 	call   call.Call
 	inline [Inline]byte
 }
@@ -79,6 +79,7 @@ type Arena struct {
 	first  uint64 // the last round before the current call
 	round  uint64 // the last that this rank has published
 	owed   bool   // it has not waited for the others to publish that
+	flags  uint32 // for the coming round
 	swaps  uint64
 	drowsy bool
 

@@ -22,17 +22,23 @@ type direct struct {
 // It must not wait for anything, and should ask [Arena.Interrupted] now and then.
 type Work func(srcs, dsts [][]byte) error
 
+// An Offer is the buffers that a member would let the others use. One that they do not need is nil.
+// The zero Offer is none.
+type Offer struct {
+	Src, Dst []byte
+	Made     bool
+}
+
 // Open runs the first round of a call that can go either of two ways.
 //
-// If every member's src and dst are within reach of the others, it runs work on them, waits for
-// everyone's work, and returns true: the call is done. Otherwise it calls stage, which must write and
-// then make exactly one round, and returns false for the caller to go on in rounds. A buffer that work
-// does not need is nil.
-func (a *Arena) Open(ctx context.Context, src, dst []byte, work Work, stage func() error) (done bool, err error) {
+// If every member makes an offer, and all buffers are within reach of the others, it runs work on
+// them, waits for everyone's work, and returns true: the call is done. Otherwise it calls stage, which
+// must write and then make exactly one round, and returns false for the caller to go on in rounds.
+func (a *Arena) Open(ctx context.Context, o Offer, work Work, stage func() error) (done bool, err error) {
 	// A rank that cannot offer stages at once, so a call on ordinary memory spends no round on asking.
 	swaps := a.swaps
-	if a.reachable(src) && a.reachable(dst) {
-		a.offer(src, dst)
+	if o.Made && a.reachable(o.Src) && a.reachable(o.Dst) {
+		a.offer(o.Src, o.Dst)
 		defer func() { a.retract(err != nil) }()
 		err = a.Sync(ctx)
 	} else {
@@ -42,15 +48,11 @@ func (a *Arena) Open(ctx context.Context, src, dst []byte, work Work, stage func
 		return false, err
 	}
 
-	offers := 0
-	for i := range a.members {
-		offers += int(a.members[i].slots[a.round&1].state.Load() & offered)
-	}
-	switch offers {
+	switch a.count(offered) {
 	case 0:
 		return false, nil
 	case len(a.members):
-		return true, a.workDirectly(ctx, src, dst, work)
+		return true, a.workDirectly(ctx, o.Src, o.Dst, work)
 	}
 	a.swaps = swaps // those who offered did not swap, and nobody has looked at a tray since
 	return false, stage()
@@ -66,7 +68,7 @@ func (a *Arena) reachable(b []byte) bool {
 
 func (a *Arena) offer(src, dst []byte) {
 	d := &a.direct
-	d.round = a.round + 1
+	d.round, a.flags = a.round+1, offered
 	keys := &a.mine.control.keys[d.round&1]
 	for i, b := range [...][]byte{src, dst} {
 		key := &keys[i]

@@ -41,6 +41,12 @@ func (a *Arena) Swap(ctx context.Context) error {
 	return a.Sync(ctx)
 }
 
+// Extend says, in the coming round, that this rank needs another after it.
+func (a *Arena) Extend() { a.flags |= more }
+
+// Extended reports whether any member said so in the last round.
+func (a *Arena) Extended() bool { return a.count(more) > 0 }
+
 // Sync publishes this rank's outbox, and waits for everyone's.
 func (a *Arena) Sync(ctx context.Context) error {
 	if a.round-a.first > 1 { // a long call must notice, even if no peer ever keeps it waiting
@@ -56,13 +62,10 @@ func (a *Arena) Sync(ctx context.Context) error {
 // of the others' stamps, are left to the next call.
 func (a *Arena) Post() {
 	a.round++
-	s, state := a.mine.slots[a.round&1], uint64(a.stamp.Seq)<<32|uint64(roundMark(a.round))
-	if a.round == a.direct.round {
-		state |= offered
-	}
+	s := a.mine.slots[a.round&1]
 	s.call = a.stamp.Call
-	s.state.Store(state)
-	a.owed = true
+	s.state.Store(uint64(a.stamp.Seq)<<32 | uint64(roundMark(a.round)|a.flags))
+	a.owed, a.flags = true, 0
 	for i := range a.members {
 		if m := &a.members[i]; m.control.sleeping.Load() {
 			a.engine.Nudge(a.channel.Member(m.rank))
@@ -127,13 +130,28 @@ func (a *roundEnd) Ready() bool {
 	return all || a.channel.Err() != nil
 }
 
-// offered is the bit of a slot's state that says so.
-const offered = 1
+// The flags of a slot's state.
+const (
+	offered = 1 << iota // the member offers its buffers
+	more                // it needs another round
 
-func roundMark(round uint64) uint32 { return uint32(round) << 1 }
+	flagBits = iota
+)
+
+// count returns how many members set a flag in the last round.
+func (a *Arena) count(flag uint64) (n int) {
+	for i := range a.members {
+		if a.members[i].slots[a.round&1].state.Load()&flag != 0 {
+			n++
+		}
+	}
+	return n
+}
+
+func roundMark(round uint64) uint32 { return uint32(round) << flagBits }
 
 func (m *member) published(round uint64) bool {
-	return uint32(m.slots[round&1].state.Load())&^offered == roundMark(round)
+	return uint32(m.slots[round&1].state.Load())&^(offered|more) == roundMark(round)
 }
 
 func (a *roundEnd) Drowsy() {

@@ -1,0 +1,70 @@
+package collectives
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/tutti-go/tutti/comm"
+	"github.com/tutti-go/tutti/internal/call"
+	"github.com/tutti-go/tutti/internal/elem"
+	"github.com/tutti-go/tutti/internal/value"
+)
+
+// BroadcastValue replaces every other rank's *v with a copy of the root's, which may be any value that
+// encoding/gob can encode. After an error *v is as it was.
+func BroadcastValue[T any](ctx context.Context, c *comm.Comm, v *T, root int) error {
+	var (
+		b   []byte
+		err error
+	)
+	if v == nil {
+		err = errors.New("v is nil")
+	} else if c.Rank() == root {
+		b, err = value.Encode(*v)
+	}
+	err = takeTurn(ctx, c, call.New(call.BroadcastValue, elem.OfValue[T](), 0, 0, root), cmp.Or(err, checkRoot(c, root)), func(w *worker) error {
+		count, _ := w.lengths(1, 0)
+		count[0] = uint64(len(b))
+		if err := w.broadcast(ctx, elem.Bytes(count), root); err != nil {
+			return err
+		}
+		size, err := elem.Span(count[0], 1)
+		if err != nil {
+			return err
+		}
+		if w.rank != root {
+			b = make([]byte, size)
+		}
+		return w.secondPhase(ctx, nil, func() error { return w.broadcast(ctx, b, root) })
+	})
+	if err != nil || c.Rank() == root {
+		return err
+	}
+	decoded, err := value.Decode[T](b)
+	if err != nil {
+		return fmt.Errorf("%s: %w", call.BroadcastValue.Verb(), err)
+	}
+	*v = decoded
+	return nil
+}
+
+// AllGatherValue returns a copy of every rank's v, by rank. It may be any value that encoding/gob can
+// encode. All ranks get the same copies, that of their own value included.
+func AllGatherValue[T any](ctx context.Context, c *comm.Comm, v T) ([]T, error) {
+	b, err := value.Encode(v)
+	encoded := make([][]byte, c.Size())
+	err = takeTurn(ctx, c, call.New(call.AllGatherValue, elem.OfValue[T](), 0, 0, 0), err,
+		func(w *worker) error { return allGatherV(ctx, w, encoded, b) })
+	if err != nil {
+		return nil, err
+	}
+	values := make([]T, len(encoded))
+	for rank, b := range encoded {
+		if values[rank], err = value.Decode[T](b); err != nil {
+			return nil, fmt.Errorf("%s: from rank %d: %w", call.AllGatherValue.Verb(), rank, err)
+		}
+	}
+	return values, nil
+}

@@ -1,0 +1,97 @@
+package call
+
+import (
+	"fmt"
+	"strings"
+)
+
+// A Kind is a function of the API.
+type Kind uint8
+
+// The kinds.
+const (
+	Message Kind = iota
+	Refused      // a collective that this rank's own arguments ruled out
+	Split
+	Dup
+	Go
+	Barrier
+	Broadcast
+	BroadcastValue
+	AllReduce
+	AllReduceOne
+	AllReduceMany
+	AllReduceFunc
+	Reduce
+	ReduceScatter
+	ReduceScatterV
+	Scan
+	ExScan
+	Gather
+	GatherV
+	Scatter
+	ScatterV
+	AllGather
+	AllGatherV
+	AllGatherValue
+	AllToAll
+	AllToAllV
+)
+
+// arguments says how a kind's fingerprint differs from a count, a type and an op.
+type arguments uint8
+
+const (
+	rooted    arguments = 1 << iota
+	uncounted           // the ranks' lengths may differ
+	listed              // made by [OfList]
+)
+
+var kinds = [...]struct {
+	name string
+	arguments
+}{
+	Message:        {name: "Send"},
+	Refused:        {name: "a collective with bad arguments"},
+	Split:          {name: "Split"},
+	Dup:            {name: "Dup"},
+	Go:             {name: "Go"},
+	Barrier:        {name: "Barrier"},
+	Broadcast:      {"Broadcast", rooted},
+	BroadcastValue: {"BroadcastValue", rooted | uncounted},
+	AllReduce:      {name: "AllReduce"},
+	AllReduceOne:   {"AllReduceOne", uncounted},
+	AllReduceMany:  {"AllReduceMany", listed},
+	AllReduceFunc:  {name: "AllReduceFunc"},
+	Reduce:         {"Reduce", rooted},
+	ReduceScatter:  {name: "ReduceScatter"},
+	ReduceScatterV: {"ReduceScatterV", listed},
+	Scan:           {name: "Scan"},
+	ExScan:         {name: "ExScan"},
+	Gather:         {"Gather", rooted},
+	GatherV:        {"GatherV", rooted | uncounted},
+	Scatter:        {"Scatter", rooted},
+	ScatterV:       {"ScatterV", rooted | uncounted},
+	AllGather:      {name: "AllGather"},
+	AllGatherV:     {"AllGatherV", uncounted},
+	AllGatherValue: {"AllGatherValue", uncounted},
+	AllToAll:       {name: "AllToAll"},
+	AllToAllV:      {"AllToAllV", uncounted},
+}
+
+func (k Kind) String() string {
+	if int(k) >= len(kinds) {
+		return fmt.Sprintf("Kind(%d)", k)
+	}
+	return kinds[k].name
+}
+
+func (k Kind) arguments() arguments {
+	if int(k) >= len(kinds) {
+		return 0
+	}
+	return kinds[k].arguments
+}
+
+// Verb returns the name with which the function's errors start.
+func (k Kind) Verb() string { return strings.ToLower(k.String()) }

@@ -1,0 +1,156 @@
+package group
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/tutti-go/tutti/internal/call"
+	"github.com/tutti-go/tutti/internal/fault"
+	"github.com/tutti-go/tutti/internal/schedule"
+)
+
+// background is the queue of [Group.Go]. A goroutine works through it while it is not empty.
+type background struct {
+	mu      sync.Mutex
+	twin    *Group // the private duplicate; nil until the first function
+	queued  []*errand
+	running bool
+	closed  bool
+
+	met bool // all ranks have made their twins; used by the running goroutine alone
+}
+
+// An errand is a function that waits for its turn.
+type errand struct {
+	ctx    context.Context
+	fn     func(context.Context, *Group) error
+	finish func(error)
+	unhook func() bool
+}
+
+var errFuncExited = errors.New("the function's goroutine ended without returning")
+
+// Go queues fn to run on the group's twin, and has finish called once with the outcome.
+func (g *Group) Go(ctx context.Context, fn func(context.Context, *Group) error, finish func(error)) {
+	b, e := &g.background, &errand{ctx: ctx, fn: fn, finish: finish}
+	if err := g.channel.Err(); err != nil {
+		finish(g.Explain(ctx, err))
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.closed {
+		finish(fault.ErrClosed)
+		return
+	}
+	if b.twin == nil {
+		b.twin = g.node.assemble(g.channel.Follower())
+		b.twin.lent = true
+		b.twin.channel.OpenFollower(followerContext(b.twin.channel))
+	}
+	b.queued = append(b.queued, e)
+	if !b.running {
+		b.running = true
+		go g.runErrands()
+	} else if ctx.Done() != nil {
+		e.unhook = context.AfterFunc(ctx, func() {
+			if b.withdraw(e) {
+				g.conclude(e, ctx.Err())
+			}
+		})
+	}
+}
+
+func (b *background) withdraw(e *errand) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	i := slices.Index(b.queued, e)
+	if i >= 0 {
+		b.queued = slices.Delete(b.queued, i, i+1)
+	}
+	return i >= 0
+}
+
+// next takes the first errand. If there is none, the goroutine that asked must end.
+func (b *background) next() *errand {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.running = len(b.queued) > 0; !b.running {
+		return nil
+	}
+	e := b.queued[0]
+	b.queued = slices.Delete(b.queued, 0, 1)
+	return e
+}
+
+func (g *Group) runErrands() {
+	var e *errand
+	defer func() {
+		if e == nil {
+			return
+		}
+		if cause := recover(); cause != nil {
+			panic(cause) // before any waiter can make the process exit with another story
+		}
+		g.conclude(e, errFuncExited)
+		go g.runErrands()
+	}()
+	for e = g.background.next(); e != nil; e = g.background.next() {
+		g.conclude(e, g.background.run(e))
+	}
+}
+
+func (b *background) run(e *errand) error {
+	if e.unhook != nil {
+		e.unhook()
+	}
+	twin := b.twin
+	if err := cmp.Or(twin.channel.Err(), e.ctx.Err()); err != nil {
+		return twin.Explain(e.ctx, err)
+	}
+	if !b.met {
+		// The twin has a twin of its own in store, which no rank may use before all have opened it.
+		stamp, err := twin.Begin(e.ctx, call.Of(call.Go))
+		if err != nil {
+			return err
+		}
+		task := schedule.Task{Shape: schedule.Shape{Rank: twin.Rank(), Size: twin.Size()}, Stamp: stamp, ElemSize: 1}
+		if err := twin.End(e.ctx, call.Go, twin.executor.Run(e.ctx, schedule.Barrier, &task)); err != nil {
+			return err
+		}
+		b.met = true
+	}
+	return e.fn(e.ctx, twin)
+}
+
+// conclude reports an errand's outcome. A failure breaks the group, since its ranks are out of step.
+func (g *Group) conclude(e *errand, err error) {
+	broken := g.channel.Follower().Err()
+	if _, travels := fault.CauseOf(broken); travels {
+		g.channel.Break(broken)
+	} else if err != nil {
+		g.Abort(err)
+	}
+	e.finish(err)
+}
+
+// close fails the errands that have not begun. One that has will find the twin closed.
+func (b *background) close() error {
+	b.mu.Lock()
+	queued, twin := b.queued, b.twin
+	b.queued, b.closed = nil, true
+	b.mu.Unlock()
+	for _, e := range queued {
+		if e.unhook != nil {
+			e.unhook()
+		}
+		e.finish(fault.ErrClosed)
+	}
+	if twin == nil {
+		return nil
+	}
+	return twin.dismantle()
+}

@@ -1,0 +1,132 @@
+package schedule
+
+import "math/bits"
+
+// A cube is a power of two of ranks, which reduce along one dimension after another.
+type cube struct {
+	Shape
+	index, size int
+	first       int    // the rank of member 0, if there are no pairs
+	pairs       int    // the first so many members each stand for two neighbouring ranks
+	source      Buffer // where this member's contribution is
+}
+
+// member returns the rank of the member whose index differs from this one's by a bit.
+func (c cube) member(bit int) int {
+	index := c.index ^ bit
+	if index < c.pairs {
+		return 2*index + 1
+	}
+	return c.first + index + c.pairs
+}
+
+// A method is a way for a cube to reduce.
+type method bool
+
+const (
+	// doubling swaps everything with one member after another: the fewest rounds, and the most bytes.
+	doubling method = false
+
+	// halving gives away half of what is left in each round, then retraces its steps with the
+	// results: twice the rounds, and the fewest bytes.
+	halving method = true
+)
+
+// split returns what a member keeps of a range in the round of a bit, and what it sends.
+func (m method) split(r Range, index, bit int) (keep, give Range) {
+	if m == doubling {
+		return r, r
+	}
+	middle := r.Lo + r.Len()/2
+	low, high := Range{r.Buffer, r.Lo, middle}, Range{r.Buffer, middle, r.Hi}
+	if index&bit == 0 {
+		return low, high
+	}
+	return high, low
+}
+
+// kept returns what a member of a cube of the given size has left of a range after all rounds.
+func (m method) kept(r Range, index, size int) Range {
+	for bit := 1; bit < size; bit *= 2 {
+		r, _ = m.split(r, index, bit)
+	}
+	return r
+}
+
+// reduce appends the rounds that leave each member with the cube's result for a range, and returns that.
+func (m method) reduce(dst []Step, c cube) ([]Step, Range) {
+	mine := c.all(c.source)
+	for bit := 1; bit < c.size; bit *= 2 {
+		keep, give := m.split(mine, c.index, bit)
+		mine = keep.in(Out)
+		dst = append(dst, exchange(c.member(bit), give, mine).folding(c.Rank, keep))
+	}
+	return dst, mine
+}
+
+// spread appends the rounds that give every member what the others kept.
+func (m method) spread(dst []Step, c cube) []Step {
+	for bit := c.size / 2; m == halving && bit > 0; bit /= 2 {
+		keep, give := m.split(m.kept(c.all(Out), c.index, bit), c.index, bit)
+		dst = append(dst, exchange(c.member(bit), keep, give))
+	}
+	return dst
+}
+
+// inCube adapts a method to any number of ranks. Each surplus rank hands its data to its neighbour
+// first, and gets the result from it last.
+func inCube(m method) Steps {
+	return func(dst []Step, s Shape) []Step {
+		c := cube{Shape: s, size: floorPow2(s.Size), source: In}
+		c.pairs = s.Size - c.size
+		paired := s.Rank < 2*c.pairs
+		switch {
+		case !paired:
+			c.index = s.Rank - c.pairs
+		case s.Rank%2 == 0:
+			return append(dst, send(s.Rank+1, s.all(In)), recv(s.Rank+1, s.all(Out)))
+		default:
+			c.index, c.source = s.Rank/2, Out
+			dst = append(dst, recv(s.Rank-1, s.all(Out)).folding(s.Rank, s.all(In)))
+		}
+		dst, _ = m.reduce(dst, c)
+		dst = m.spread(dst, c)
+		if paired {
+			dst = append(dst, send(s.Rank-1, s.all(Out)))
+		}
+		return dst
+	}
+}
+
+// inBlocks adapts a method to any number of ranks in a way that is [Ordered]. The ranks form a cube
+// for each bit of their number, so 13 are 8, 4 and 1. Results flow from each cube to the next larger,
+// and back. A member deals with those of the larger cube whose index is its own modulo its size,
+// since what they keep lies within what it keeps.
+func inBlocks(m method) Steps {
+	return func(dst []Step, s Shape) []Step {
+		size := floorPow2(s.Size ^ s.Rank)
+		c := cube{Shape: s, size: size, first: s.Rank &^ (size - 1), index: s.Rank & (size - 1), source: In}
+		dst, mine := m.reduce(dst, c)
+		result := mine.in(Out)
+
+		next, nextSize := None, 0 // in the smaller cube
+		if rest := s.Size - c.first - size; rest > 0 {
+			nextSize = floorPow2(rest)
+			next = c.first + size + c.index%nextSize
+			dst = append(dst, recv(next, result).folding(s.Rank, mine))
+		}
+		if c.first > 0 {
+			larger := 1 << bits.TrailingZeros(uint(c.first))
+			for i := c.index; i < larger; i += size {
+				dst = append(dst, send(c.first-larger+i, m.kept(s.all(mine.Buffer), i, larger)))
+			}
+			for i := c.index; i < larger && (m == halving || i == c.index); i += size {
+				dst = append(dst, recv(c.first-larger+i, m.kept(s.all(Out), i, larger)))
+			}
+		}
+		if next != None && (m == halving || c.index < nextSize) {
+			dst = append(dst, send(next, result))
+		}
+		return m.spread(dst, c)
+	}
+}

@@ -1,0 +1,65 @@
+package schedule
+
+// Scan and ExScan have the algorithms that put into each rank's Out the reduction of the In of the
+// ranks up to it, or before it. ExScan leaves rank 0's Out undefined.
+var Scan, ExScan = scans(true), scans(false)
+
+func scans(inclusive bool) Menu {
+	return Menu{
+		{Name: "doubling", Steps: func(dst []Step, s Shape) []Step { return doublingScan(dst, s, inclusive) }, Traits: Ordered},
+		{Name: "transpose", Steps: func(dst []Step, s Shape) []Step { return transposeScan(dst, s, inclusive) }, Traits: Ordered},
+	}
+}
+
+// doublingScan swaps the totals of ever larger aligned runs of ranks. Those of lower runs go into the result.
+func doublingScan(dst []Step, s Shape, inclusive bool) []Step {
+	total, theirs, result := slots(s.Count).of(0), slots(s.Count).of(1), s.all(Out)
+	dst = append(dst, local(total, s.all(In)))
+	begun := inclusive
+	if inclusive {
+		dst = append(dst, local(result, s.all(In)))
+	}
+	for bit := 1; bit < s.Size; bit *= 2 {
+		peer, last := s.Rank^bit, 2*bit >= s.Size
+		switch {
+		case peer >= s.Size: // the total stays short, but only ranks that do not exist would need it
+			continue
+		case peer > s.Rank && last:
+			dst = append(dst, send(peer, total))
+			continue
+		case peer > s.Rank:
+			dst = append(dst, exchange(peer, total, total).folding(s.Rank, total))
+			continue
+		case last:
+			dst = append(dst, recv(peer, theirs))
+		default:
+			dst = append(dst, exchange(peer, total, theirs), prefixing(total, theirs))
+		}
+		if begun {
+			dst = append(dst, prefixing(result, theirs))
+		} else {
+			dst, begun = append(dst, local(result, theirs)), true
+		}
+	}
+	return dst
+}
+
+// transposeScan has each rank work out every rank's result for one share: many rounds, but each rank
+// sends only twice its input.
+func transposeScan(dst []Step, s Shape, inclusive bool) []Step {
+	dst, slot := transpose(dst, s, s.shares)
+	for bit := 1; bit < s.Size; bit *= 2 {
+		for i := bit; i < s.Size; i++ {
+			if i&bit != 0 {
+				dst = append(dst, prefixing(slot.of(i), slot.of(i&^(bit-1)-1)))
+			}
+		}
+	}
+	return pairwise(dst, s, func(peer int) (out, in Range) {
+		upTo := peer
+		if !inclusive {
+			upTo = max(peer-1, 0)
+		}
+		return slot.of(upTo), s.shares(Out, peer, peer+1)
+	})
+}

@@ -1,0 +1,72 @@
+package schedule
+
+import (
+	"github.com/tutti-go/tutti/internal/call"
+	"github.com/tutti-go/tutti/internal/elem"
+)
+
+// A Task is what the steps of one rank work on.
+type Task struct {
+	Shape
+	Team     Team
+	Stamp    call.Stamp
+	Buffers  [3][]byte // by Buffer; the executor provides Tmp
+	ElemSize int
+	Folder   Folder
+	Ordered  bool // the algorithm must be
+
+	// Blocks, if not nil, takes the place of In and Out: each is a slice for each rank, which counts as
+	// one element. Empty ones do not travel.
+	Blocks *[2][][]byte
+}
+
+// A Team is the ranks of a channel that carry out a task: one from each of some sets.
+// The zero Team is all ranks.
+type Team struct {
+	Sets [][]int
+	Seat int // in each set, modulo its length
+}
+
+func (t *Team) rank(i int) int {
+	if t.Sets == nil {
+		return i
+	}
+	return t.Sets[i][t.Seat%len(t.Sets[i])]
+}
+
+// A Folder sets dst to a·b, element by element. dst may be a or b.
+type Folder interface {
+	Fold(dst, a, b []byte)
+}
+
+func (t *Task) bytes(r Range) []byte {
+	switch {
+	case r.Len() == 0:
+		return nil
+	case t.Blocks != nil:
+		return t.Blocks[r.Buffer][r.Lo]
+	}
+	return t.Buffers[r.Buffer][r.Lo*t.ElemSize : r.Hi*t.ElemSize]
+}
+
+func (t *Task) fold(how Fold, dst, mine, theirs []byte) {
+	switch {
+	case how == MineFirst:
+		t.Folder.Fold(dst, mine, theirs)
+	case how == TheirsFirst:
+		t.Folder.Fold(dst, theirs, mine)
+	case !elem.Same(dst, theirs):
+		copy(dst, theirs)
+	}
+}
+
+// chunks returns the number of messages for b. An empty range is one message, which carries the stamp.
+func (t *Task) chunks(peer int, b []byte, size int) int {
+	switch {
+	case peer == None, len(b) == 0 && t.Blocks != nil:
+		return 0
+	case len(b) <= size:
+		return 1
+	}
+	return (len(b) + size - 1) / size
+}
