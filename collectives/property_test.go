@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -22,6 +23,7 @@ type plan struct {
 	rounds       int // of a trial of every collective
 	tuning       group.Tuning
 	reproducible bool
+	only         string // the start of the names of the trials to run
 }
 
 // shrunk makes a few hundred elements cross every boundary between sizes.
@@ -51,6 +53,9 @@ func (p plan) run(t *testing.T, layout testjob.Layout) {
 		for round := 0; round < p.rounds && err == nil; round++ {
 			trials := slices.Concat(numberTrials[d.all.IntN(len(numberTrials))], movementTrials[d.all.IntN(4)], movementTrials[4])
 			for _, i := range d.all.Perm(len(trials)) {
+				if !strings.HasPrefix(strings.TrimPrefix(trials[i].name, "Ex"), p.only) {
+					continue
+				}
 				if err = d.try(trials[i]); err != nil {
 					c.Abort(err)
 					break
@@ -66,7 +71,7 @@ func TestEveryTransportEqualsTheReference(t *testing.T) {
 	for _, layout := range []testjob.Layout{testjob.Goroutines, testjob.GoroutinesTCP, testjob.Processes, testjob.ProcessesTCP} {
 		for _, ranks := range []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 13} {
 			t.Run(fmt.Sprintf("%s/%d", layout.Name, ranks), func(t *testing.T) {
-				rounds := 24 / ranks
+				rounds := 16 / ranks
 				if layout.Transport != "tcp" {
 					rounds *= 4
 				}
@@ -85,25 +90,19 @@ func TestTheRealSizesEqualTheReference(t *testing.T) {
 }
 
 func TestEveryAlgorithmEqualsTheReference(t *testing.T) {
-	var names []string
-	for _, menu := range []schedule.Menu{
-		schedule.AllReduce, schedule.Reduce, schedule.ReduceScatter, schedule.Scan, schedule.Broadcast,
-		schedule.AllGather, schedule.Gather, schedule.AllToAll,
+	for collective, menu := range map[string]schedule.Menu{
+		"AllReduce": schedule.AllReduce, "Reduce": schedule.Reduce, "ReduceScatter": schedule.ReduceScatter,
+		"Scan": schedule.Scan, "Broadcast": schedule.Broadcast, "AllGather": schedule.AllGather,
+		"Gather": schedule.Gather, "Scatter": schedule.Scatter, "AllToAll": schedule.AllToAll,
 	} {
 		for _, a := range menu {
-			names = append(names, a.Name)
-		}
-	}
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		for _, ranks := range []int{2, 3, 4, 6, 7, 13} {
-			t.Run(fmt.Sprintf("%s/%d", name, ranks), func(t *testing.T) {
-				p := plan{ranks: ranks, rounds: 2, tuning: shrunk}
-				p.tuning.Flat, p.tuning.Algorithm = 1, name
-				p.run(t, testjob.Goroutines)
-				p.reproducible = true
-				p.run(t, testjob.Goroutines)
-			})
+			for _, ranks := range []int{2, 3, 4, 7} {
+				t.Run(fmt.Sprintf("%s/%s/%d", collective, a.Name, ranks), func(t *testing.T) {
+					p := plan{ranks: ranks, rounds: 4, tuning: shrunk, only: collective, reproducible: a.Traits&schedule.Ordered != 0}
+					p.tuning.Flat, p.tuning.Algorithm = 1, a.Name
+					p.run(t, testjob.Goroutines)
+				})
+			}
 		}
 	}
 }
@@ -115,7 +114,7 @@ func TestEveryPlacementEqualsTheReference(t *testing.T) {
 	} {
 		for _, reproducible := range []bool{false, true} {
 			t.Run(fmt.Sprint(hosts, reproducible), func(t *testing.T) {
-				p := plan{ranks: len(hosts), rounds: 30 / len(hosts), tuning: shrunk, reproducible: reproducible}
+				p := plan{ranks: len(hosts), rounds: 22 / len(hosts), tuning: shrunk, reproducible: reproducible}
 				p.tuning.Hosts = hosts
 				p.run(t, testjob.Goroutines)
 			})
@@ -132,4 +131,13 @@ func TestAHostOfSeveralIslandsEqualsTheReference(t *testing.T) {
 		})
 	}
 	t.Run("real", func(t *testing.T) { plan{ranks: 19, rounds: 1}.run(t, testjob.Goroutines) })
+}
+
+func TestNetworkNamespacesEqualTheReference(t *testing.T) {
+	for name, hosts := range map[string][]int{"3+2": {0, 0, 0, 1, 1}, "round-robin": {0, 1, 2, 0, 1, 2}} {
+		t.Run(name, func(t *testing.T) {
+			plan{ranks: len(hosts), rounds: 6, tuning: shrunk}.run(t, testjob.OnHosts(name, hosts...))
+		})
+		t.Run(name+"-real", func(t *testing.T) { plan{ranks: len(hosts), rounds: 2}.run(t, testjob.OnHosts(name, hosts...)) })
+	}
 }

@@ -3,7 +3,6 @@ package collectives
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/tutti-go/tutti/comm"
@@ -34,7 +33,7 @@ func takeTurn(ctx context.Context, c *comm.Comm, what call.Call, refusal error, 
 		err = g.End(ctx, verb, err)
 	}
 	switch {
-	case refusal != nil && err != nil && !errors.Is(err, group.ErrNil):
+	case refusal != nil && err != nil && g != nil:
 		return fmt.Errorf("%s: %w (and %w)", verb.Verb(), refusal, err)
 	case refusal != nil || err != nil:
 		return fmt.Errorf("%s: %w", verb.Verb(), cmp.Or(err, refusal))

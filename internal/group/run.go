@@ -10,6 +10,7 @@ import (
 
 	"github.com/tutti-go/tutti/bootstrap"
 	"github.com/tutti-go/tutti/internal/fault"
+	"github.com/tutti-go/tutti/internal/member"
 	"github.com/tutti-go/tutti/transport"
 	"github.com/tutti-go/tutti/transport/inproc"
 )
@@ -36,9 +37,7 @@ func Run(ctx context.Context, ranks int, s Settings, fn func(context.Context, *G
 			defer func() {
 				if err := errs[rank]; err != nil {
 					once.Do(func() { first = rank })
-					for _, g := range world.node.openGroups() {
-						g.Abort(err)
-					}
+					world.node.abortAll(err, worlds)
 					cancel(world.channel.Blame(rank, err))
 				}
 				if err := world.node.closeAll(); errs[rank] == nil && err != nil {
@@ -100,6 +99,19 @@ func startAll(ctx context.Context, ranks int, s Settings) ([]*Group, error) {
 		return nil, err
 	}
 	return worlds, nil
+}
+
+// abortAll breaks the node's groups, and tells the other ranks itself. If the end of their context
+// overtook the news, they would give up and take the blame.
+func (n *node) abortAll(cause error, worlds []*Group) {
+	for _, g := range n.openGroups() {
+		g.Abort(cause)
+		if cause, broken := fault.CauseOf(g.channel.Err()); broken {
+			for _, world := range worlds {
+				world.node.hear(member.Notice{Broke: &member.Break{Context: g.channel.Context(), Cause: cause}})
+			}
+		}
+	}
 }
 
 func (n *node) closeAll() error {

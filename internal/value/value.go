@@ -48,6 +48,6 @@ func catch[T any](verb string, err *error) {
 		*err = fmt.Errorf("%v", cause)
 	}
 	if *err != nil {
-		*err = fmt.Errorf("cannot %s a %v: %w", verb, reflect.TypeFor[T](), *err)
+		*err = fmt.Errorf("cannot %s a value of type %v: %w", verb, reflect.TypeFor[T](), *err)
 	}
 }
