@@ -2,9 +2,9 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -15,14 +15,15 @@ import (
 	"github.com/tutti-go/tutti/internal/launch"
 )
 
-// A benchJob is what "commrun bench" tells its ranks, which are this same program.
+// A benchJob is what the flags of "commrun bench" ask for.
 type benchJob struct {
-	Flags bench.Flags
-	JSON  bool
+	flags bench.Flags
+	json  bool
+	join  bool
 }
 
 func benchCommand() *cli.Command {
-	job := benchJob{Flags: bench.Flags{Ranks: max(2, cores.Usable())}}
+	job := benchJob{flags: bench.Flags{Ranks: max(2, cores.Usable())}}
 	return &cli.Command{
 		Name:      "bench",
 		Usage:     "measure a collective and check its results",
@@ -33,25 +34,25 @@ func benchCommand() *cli.Command {
 		HideHelpCommand: true,
 		OnUsageError:    func(_ *cli.Context, err error, _ bool) error { return benchUsageError(err) },
 		Action: func(c *cli.Context) error {
-			if c.IsSet("as-rank") {
-				return runBenchRank(c.Context, c.String("as-rank"))
-			}
 			if c.Args().Present() {
 				return benchUsageError(fmt.Errorf("unexpected argument %q", c.Args().First()))
 			}
 			if outer := c.Lineage()[1].LocalFlagNames(); len(outer) > 0 {
 				return benchUsageError(fmt.Errorf("flag -%s comes before bench, whose flags go after it", outer[0]))
 			}
-			if c.IsSet("w") && job.Flags.Warmup < 0 {
-				return benchUsageError(fmt.Errorf("-w %d: want 0 or more", job.Flags.Warmup))
+			if c.IsSet("w") && job.flags.Warmup < 0 {
+				return benchUsageError(fmt.Errorf("-w %d: want 0 or more", job.flags.Warmup))
 			}
-			return launchBench(c.Context, job)
+			if job.join {
+				return job.runRank(c.Context)
+			}
+			return job.launch(c.Context, c.Lineage()[1].Args().Slice())
 		},
 	}
 }
 
 func benchFlags(job *benchJob) []cli.Flag {
-	f := &job.Flags
+	f := &job.flags
 	return []cli.Flag{
 		&cli.GenericFlag{
 			Name: "n", Aliases: []string{"np"}, Value: (*rankCount)(&f.Ranks),
@@ -97,6 +98,10 @@ func benchFlags(job *benchJob) []cli.Flag {
 			Name: "in-place", Destination: &f.InPlace, Value: true,
 			Usage: "also measure in place; --in-place=false halves the run",
 		},
+		&cli.BoolFlag{
+			Name: "reproducible", EnvVars: []string{"TUTTI_REPRODUCIBLE"}, Destination: &f.Reproducible, DisableDefaultText: true,
+			Usage: "reduce in the order of comm.Reproducible",
+		},
 		&cli.IntFlag{
 			Name: "w", Aliases: []string{"warmup_iters"}, Destination: &f.Warmup, Value: -1,
 			Usage: "warm up with `N` calls", DefaultText: "as many as --iters",
@@ -110,10 +115,13 @@ func benchFlags(job *benchJob) []cli.Flag {
 			Usage: "report the median of `N` such averages",
 		},
 		&cli.BoolFlag{
-			Name: "json", Destination: &job.JSON, DisableDefaultText: true,
+			Name: "json", Destination: &job.json, DisableDefaultText: true,
 			Usage: "print JSON instead of the table",
 		},
-		&cli.StringFlag{Name: "as-rank", Hidden: true},
+		&cli.BoolFlag{
+			Name: "join", Destination: &job.join, DisableDefaultText: true,
+			Usage: "start no ranks, but be one of the job that the environment describes, whatever -n says",
+		},
 	}
 }
 
@@ -121,38 +129,36 @@ func benchUsageError(err error) error {
 	return cli.Exit("bench: "+err.Error(), launch.StatusUsage)
 }
 
-// launchBench checks the flags first, so that a bad one is reported once and not by every rank.
-func launchBench(ctx context.Context, job benchJob) error {
-	if _, err := job.Flags.Config(); err != nil {
+// launch starts this program as each rank, with the same arguments. It checks them first, so that a
+// bad one is reported once and not by every rank.
+func (job benchJob) launch(ctx context.Context, args []string) error {
+	if _, err := job.flags.Config(); err != nil {
 		return benchUsageError(err)
 	}
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	encoded, err := json.Marshal(job)
-	if err != nil {
-		return err
-	}
-	return launch.Run(ctx, launch.Job{
-		Program: self, Args: []string{"bench", "--as-rank", string(encoded)}, Ranks: job.Flags.Ranks,
-		Stdout: os.Stdout, Stderr: os.Stderr,
-	})
+	// Coming last, --join overrides a --join=false; but after "--" it would not be a flag.
+	args = append(slices.DeleteFunc(args, func(arg string) bool { return arg == "--" }), "--join")
+	return launch.Run(ctx, launch.Job{Program: self, Args: args, Ranks: job.flags.Ranks, Stdout: os.Stdout, Stderr: os.Stderr})
 }
 
-func runBenchRank(ctx context.Context, encoded string) error {
-	var job benchJob
-	if err := json.Unmarshal([]byte(encoded), &job); err != nil {
-		return benchUsageError(fmt.Errorf("--as-rank: %w", err))
+// runRank is one rank of the job that the environment describes.
+func (job benchJob) runRank(ctx context.Context) error {
+	var opts []comm.Option
+	if job.flags.Reproducible {
+		opts = append(opts, comm.Reproducible())
 	}
-	cfg, err := job.Flags.Config()
-	if err != nil {
-		return benchUsageError(err)
-	}
-	c, err := comm.Init(ctx)
+	c, err := comm.Init(ctx, opts...)
 	if err != nil {
 		return err
 	}
 	defer c.Close()
-	return bench.Run(ctx, c, cfg, bench.Printer{Out: os.Stdout, JSON: job.JSON})
+	job.flags.Ranks = c.Size()
+	cfg, err := job.flags.Config()
+	if err != nil {
+		return benchUsageError(err)
+	}
+	return bench.Run(ctx, c, cfg, bench.Printer{Out: os.Stdout, JSON: job.json})
 }

@@ -8,22 +8,45 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tutti-go/tutti/collectives"
+	"github.com/tutti-go/tutti/comm"
 )
+
+// corrupting is a datatype whose calls, in place, spoil the last byte that rank 1 receives.
+type corrupting struct{ datatype }
+
+func (d corrupting) bind(ctx context.Context, c *comm.Comm, s setup, args trial) call {
+	sound := d.datatype.bind(ctx, c, s, args)
+	return call{run: func() error {
+		err := sound.run()
+		if s.rank == 1 && s.inPlace {
+			args.dst[len(args.dst)-1] ^= 1
+		}
+		return err
+	}}
+}
+
+// idle is a datatype whose calls do nothing.
+type idle struct{ datatype }
+
+func (idle) bind(context.Context, *comm.Comm, setup, trial) call {
+	return call{run: func() error { return nil }}
+}
+
+func TestEveryCheckFailsWithoutItsCall(t *testing.T) {
+	for _, o := range operations {
+		if o.has(empty) {
+			continue
+		}
+		cfg := configure(t, func(f *Flags) { f.Operation, f.Ranks, f.Sizes = o.name, 3, "1K" })
+		cfg.datatype = idle{cfg.datatype}
+		_, err := output(t, cfg, false)
+		assert.ErrorContains(t, err, "wrong elements", o)
+	}
+}
 
 func TestWrongResultFailsTheRun(t *testing.T) {
 	cfg := configure(t, func(f *Flags) { f.Sizes = "4K" })
-	cfg.operation.plan = func(ctx context.Context, s setup) trial {
-		faulty := planAllReduce(ctx, s)
-		call := faulty.call
-		faulty.call = func() error {
-			err := call()
-			if s.c.Rank() == 1 && s.inPlace {
-				s.dst[len(s.dst)-1] ^= 1
-			}
-			return err
-		}
-		return faulty
-	}
+	cfg.datatype = corrupting{cfg.datatype}
 	out, err := output(t, cfg, false)
 	require.ErrorContains(t, err, "allreduce gave 2 wrong elements") // one in each repetition
 	assert.Regexp(t, ` 0( +[\d.]+){3} +2\n# Out of bounds values : 2 FAILED\n`, out)
@@ -45,7 +68,7 @@ func TestResultsStayExactAtAnyRankCount(t *testing.T) {
 	for _, r := range reductions {
 		for _, ranks := range []int{1, 2, 7, 300} {
 			for i := range period {
-				require.LessOrEqual(t, r.result(ranks, i), float64(largestValue), "%s of %d ranks", r, ranks)
+				require.LessOrEqual(t, r.result(ranks, ranks, i), float64(largestValue), "%s of %d ranks", r, ranks)
 			}
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tutti-go/tutti/collectives"
 )
 
 // Flags are the options of "commrun bench", as typed.
@@ -26,6 +28,8 @@ type Flags struct {
 	Warmup      int    // negative for one repetition's worth
 	Iterations  int    // zero to choose by size
 	Repetitions int
+
+	Reproducible bool // the communicator was made with comm.Reproducible
 }
 
 // A Config is a checked set of [Flags].
@@ -56,13 +60,16 @@ func (f Flags) Config() (*Config, error) {
 	if cfg.sizes, err = f.sizes(); err != nil {
 		return nil, err
 	}
-	if cfg.operation.empty {
-		cfg.sizes = []int{0}
+	if cfg.operation.has(empty | single) {
+		cfg.sizes = []int{0} // which is rounded up to the one size that there is
+	}
+	if !cfg.operation.has(reduces) {
+		cfg.reduction = sum // what allreducefunc's function does
 	}
 	switch {
 	case f.Ranks < 1:
 		return nil, fmt.Errorf("-n %d: want at least 1", f.Ranks)
-	case f.Ranks < 2 && cfg.operation.roundTrip:
+	case f.Ranks < 2 && cfg.operation.has(roundTrip):
 		return nil, fmt.Errorf("-n %d: %s needs at least 2 ranks", f.Ranks, cfg.operation)
 	case f.Root < 0 || f.Root >= f.Ranks:
 		return nil, fmt.Errorf("--root %d: want a rank from 0 to %d", f.Root, f.Ranks-1)
@@ -72,8 +79,12 @@ func (f Flags) Config() (*Config, error) {
 		return nil, fmt.Errorf("--iters %d: want a positive number", f.Iterations)
 	case f.Repetitions < 1:
 		return nil, fmt.Errorf("--repetitions %d: want at least 1", f.Repetitions)
-	case cfg.operation.reduces && !cfg.reduction.accepts(cfg.datatype):
+	case !cfg.reduction.accepts(cfg.datatype):
 		return nil, fmt.Errorf("-o %s: not defined for %s", cfg.reduction, cfg.datatype)
+	case cfg.operation.has(prefix) && cfg.reduction.op == collectives.Avg:
+		return nil, fmt.Errorf("-o %s: not defined for %s", cfg.reduction, cfg.operation)
+	case cfg.operation.has(encoded) && cfg.datatype.String() == "bfloat16":
+		return nil, fmt.Errorf("-d %s: %s uses gob, which cannot encode it", cfg.datatype, cfg.operation)
 	}
 	return cfg, nil
 }

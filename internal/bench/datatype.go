@@ -10,7 +10,7 @@ import (
 )
 
 // A datatype is an element type. The benchmark handles buffers as bytes, and only the calls that
-// it times, which its methods bind, know the type.
+// it times, which bind makes, know the type.
 type datatype interface {
 	String() string
 	size() int
@@ -19,11 +19,8 @@ type datatype interface {
 	encode(values []float64) []byte
 	// allocate returns n elements from memory.Make or from the heap, and a function to release them.
 	allocate(n int, shared bool) (buf []byte, free func() error, err error)
-
-	allReduce(ctx context.Context, c *comm.Comm, dst, src []byte, op collectives.Op) func() error
-	broadcast(ctx context.Context, c *comm.Comm, buf []byte, root int) func() error
-	allGather(ctx context.Context, c *comm.Comm, dst, src []byte) func() error
-	pingPong(ctx context.Context, c *comm.Comm, dst, src []byte) func() error
+	// bind returns the call that s asks for, on the buffers of args.
+	bind(ctx context.Context, c *comm.Comm, s setup, args trial) call
 }
 
 var datatypes = []datatype{
@@ -37,8 +34,8 @@ var datatypes = []datatype{
 	native[uint16]("uint16"),
 	native[uint32]("uint32"),
 	native[uint64]("uint64"),
-	typed[collectives.Float16]{"float16", func(v float64) collectives.Float16 { return collectives.ToFloat16(float32(v)) }},
-	typed[collectives.BFloat16]{"bfloat16", func(v float64) collectives.BFloat16 { return collectives.ToBFloat16(float32(v)) }},
+	half("float16", collectives.ToFloat16),
+	half("bfloat16", collectives.ToBFloat16),
 	native[float32]("float32"),
 	native[float64]("float64"),
 }
@@ -49,10 +46,26 @@ var ncclTypeNames = map[string]string{"half": "float16", "float": "float32", "do
 type typed[T collectives.Number] struct {
 	name    string
 	convert func(float64) T
+	add     func(acc, next []T) // a plain loop, as a user of AllReduceFunc would write
 }
 
 func native[T int | int8 | int16 | int32 | int64 | uint | uint8 | uint16 | uint32 | uint64 | float32 | float64](name string) datatype {
-	return typed[T]{name, func(v float64) T { return T(v) }}
+	return typed[T]{name, func(v float64) T { return T(v) }, func(acc, next []T) {
+		for i, v := range next {
+			acc[i] += v
+		}
+	}}
+}
+
+func half[T interface {
+	collectives.Number
+	Float32() float32
+}](name string, round func(float32) T) datatype {
+	return typed[T]{name, func(v float64) T { return round(float32(v)) }, func(acc, next []T) {
+		for i, v := range next {
+			acc[i] = round(acc[i].Float32() + v.Float32())
+		}
+	}}
 }
 
 func (t typed[T]) String() string { return t.name }
@@ -73,39 +86,4 @@ func (typed[T]) allocate(n int, shared bool) (buf []byte, free func() error, err
 	}
 	s, err := memory.Make[T](n)
 	return elem.Bytes(s), func() error { return memory.Free(s) }, err
-}
-
-func (typed[T]) allReduce(ctx context.Context, c *comm.Comm, dst, src []byte, op collectives.Op) func() error {
-	d, s := elem.Slice[T](dst), elem.Slice[T](src)
-	return func() error { return collectives.AllReduce(ctx, c, d, s, op) }
-}
-
-func (typed[T]) broadcast(ctx context.Context, c *comm.Comm, buf []byte, root int) func() error {
-	b := elem.Slice[T](buf)
-	return func() error { return collectives.Broadcast(ctx, c, b, root) }
-}
-
-func (typed[T]) allGather(ctx context.Context, c *comm.Comm, dst, src []byte) func() error {
-	d, s := elem.Slice[T](dst), elem.Slice[T](src)
-	return func() error { return collectives.AllGather(ctx, c, d, s) }
-}
-
-// pingPong is for ranks 0 and 1 only.
-func (typed[T]) pingPong(ctx context.Context, c *comm.Comm, dst, src []byte) func() error {
-	d, s := elem.Slice[T](dst), elem.Slice[T](src)
-	if c.Rank() == 0 {
-		return func() error {
-			if err := comm.Send(ctx, c, s, 1, 0); err != nil {
-				return err
-			}
-			_, err := comm.Recv(ctx, c, d, 1, 0)
-			return err
-		}
-	}
-	return func() error {
-		if _, err := comm.Recv(ctx, c, d, 0, 0); err != nil {
-			return err
-		}
-		return comm.Send(ctx, c, s, 0, 0)
-	}
 }

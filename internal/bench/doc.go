@@ -10,7 +10,8 @@
 // the timing.
 //
 // The comparison with MPI, in the repository's bench directory, has a twin of this method in C.
-// A change to measure.go, operation.go or pattern.go belongs there too.
+// A change to measure.go, pattern.go or the plans of the operations that it has belongs there too.
 //
-// To measure another operation, add a row to the table in operation.go.
+// An operation is a row of the table in operation.go. Its plan (plan_move.go, plan_reduce.go) says
+// which bytes go in and which must come out, and bind.go makes the typed call on them.
 package bench

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tutti-go/tutti/collectives"
+	"github.com/tutti-go/tutti/comm"
 )
 
 // iterations returns the number of calls in a repetition. By default they move about 32 MiB.
@@ -18,13 +19,14 @@ func (cfg *Config) iterations(size int) int {
 }
 
 // measure times one form of the operation at one size. All ranks get the same answer.
-func measure(ctx context.Context, s setup) (*timing, error) {
+func measure(ctx context.Context, c *comm.Comm, s setup) (*timing, error) {
 	size := len(s.dst)
 	iterations, warmup := s.iterations(size), s.flags.Warmup
 	if warmup < 0 {
 		warmup = iterations
 	}
-	t := s.operation.plan(ctx, s)
+	t := s.operation.plan(s)
+	call := s.datatype.bind(ctx, c, s, t)
 	clear(s.dst)
 
 	calls := 0
@@ -36,11 +38,11 @@ func measure(ctx context.Context, s setup) (*timing, error) {
 			for _, in := range t.inputs {
 				in.pattern.fill(in.buf, calls)
 			}
-			if err := collectives.Barrier(ctx, s.c); err != nil {
+			if err := collectives.Barrier(ctx, c); err != nil {
 				return 0, err
 			}
 			start := time.Since(epoch)
-			if err := t.call(); err != nil {
+			if err := call.run(); err != nil {
 				return 0, err
 			}
 			total += time.Since(epoch) - start
@@ -58,25 +60,28 @@ func measure(ctx context.Context, s setup) (*timing, error) {
 			return nil, err
 		}
 		micros[i] = s.weight() * total.Seconds() * 1e6 / float64(iterations)
+		if call.collect != nil {
+			call.collect()
+		}
 		for _, out := range t.outputs {
 			wrong[0] += out.pattern.mismatches(out.buf, calls)
 		}
 	}
-	if err := collectives.AllReduce(ctx, s.c, micros, micros, collectives.Sum); err != nil {
+	if err := collectives.AllReduce(ctx, c, micros, micros, collectives.Sum); err != nil {
 		return nil, err
 	}
-	if err := collectives.AllReduce(ctx, s.c, wrong, wrong, collectives.Sum); err != nil {
+	if err := collectives.AllReduce(ctx, c, wrong, wrong, collectives.Sum); err != nil {
 		return nil, err
 	}
-	return s.operation.timing(size, s.c.Size(), median(micros), wrong[0]), nil
+	return s.operation.timing(size, s.ranks, median(micros), wrong[0]), nil
 }
 
 // weight returns the share of this rank's time in the figure reported.
 func (s setup) weight() float64 {
 	switch {
-	case !s.operation.roundTrip:
-		return 1 / float64(s.c.Size())
-	case s.c.Rank() == 0: // Only its clock sees both legs.
+	case !s.operation.has(roundTrip):
+		return 1 / float64(s.ranks)
+	case s.rank == 0: // Only its clock sees both legs.
 		return 0.5
 	}
 	return 0

@@ -41,6 +41,11 @@ func (p pattern) tile(call int) []byte {
 	return p[call%period*p.elementSize():][:len(p)/2]
 }
 
+// from returns what a buffer that is filled with p holds from the given byte onwards.
+func (p pattern) from(offset int) pattern {
+	return bytes.Repeat(p.tile(offset/p.elementSize()), 2)
+}
+
 func (p pattern) fill(buf []byte, call int) {
 	tile := p.tile(call)
 	for len(buf) > 0 {

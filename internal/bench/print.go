@@ -12,7 +12,7 @@ type Printer struct {
 	JSON bool
 }
 
-const heading = `# %s on %d ranks, %s memory, median of %d repetitions
+const heading = `# %s on %d ranks, %s memory%s, median of %d repetitions
 #
 #                                                            out-of-place                         in-place
 #       size         count      type   redop    root        time   algbw   busbw  #wrong        time   algbw   busbw  #wrong
@@ -25,7 +25,11 @@ func (p Printer) progress(r *report) error {
 		return nil
 	}
 	if len(r.Results) == 1 {
-		if _, err := fmt.Fprintf(p.Out, heading, r.Operation, r.Ranks, r.Memory, r.Repetitions); err != nil {
+		mode := ""
+		if r.Reproducible {
+			mode = ", reproducible"
+		}
+		if _, err := fmt.Fprintf(p.Out, heading, r.Operation, r.Ranks, r.Memory, mode, r.Repetitions); err != nil {
 			return err
 		}
 	}

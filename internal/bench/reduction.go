@@ -15,8 +15,10 @@ type reduction struct {
 	largestTerm int
 }
 
+var sum = reduction{"sum", collectives.Sum, func(a, b int) int { return a + b }, 0, largestValue / contributors}
+
 var reductions = []reduction{
-	{"sum", collectives.Sum, func(a, b int) int { return a + b }, 0, largestValue / contributors},
+	sum,
 	{"prod", collectives.Prod, func(a, b int) int { return a * b }, 1, 2},
 	{"min", collectives.Min, func(a, b int) int { return min(a, b) }, largestValue, largestValue},
 	{"max", collectives.Max, func(a, b int) int { return max(a, b) }, 0, largestValue},
@@ -46,15 +48,15 @@ func (r reduction) term(rank, ranks, i int) int {
 	return scatter(rank, i, r.largestTerm)
 }
 
-// result returns element i of the result. An average is an exact sum and then one division, so
-// it too has only one right value in each type.
-func (r reduction) result(ranks, i int) float64 {
+// result returns element i of the combination of the first n ranks. An average is an exact sum and
+// then one division, so it too has only one right value in each type.
+func (r reduction) result(n, ranks, i int) float64 {
 	acc := r.neutral
-	for rank := range ranks {
+	for rank := range n {
 		acc = r.fold(acc, r.term(rank, ranks, i))
 	}
 	if r.op == collectives.Avg {
-		return float64(acc) / float64(ranks)
+		return float64(acc) / float64(n)
 	}
 	return float64(acc)
 }

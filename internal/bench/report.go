@@ -2,23 +2,24 @@ package bench
 
 // A report is the outcome of [Run], and the form of its JSON.
 type report struct {
-	Operation   string   `json:"operation"`
-	Ranks       int      `json:"ranks"`
-	Type        string   `json:"type"`
-	Op          string   `json:"redop"` // "none" if the operation takes none
-	Root        int      `json:"root"`  // -1 if the operation takes none
-	Memory      string   `json:"memory"`
-	Repetitions int      `json:"repetitions"`
-	Results     []result `json:"results"`
-	Wrong       int      `json:"wrong"`
-	AvgBusBW    float64  `json:"avg_busbw_gb_s"`
+	Operation    string   `json:"operation"`
+	Ranks        int      `json:"ranks"`
+	Type         string   `json:"type"`
+	Op           string   `json:"redop"` // "none" if the operation takes none
+	Root         int      `json:"root"`  // -1 if the operation takes none
+	Memory       string   `json:"memory"`
+	Reproducible bool     `json:"reproducible"`
+	Repetitions  int      `json:"repetitions"`
+	Results      []result `json:"results"`
+	Wrong        int      `json:"wrong"`
+	AvgBusBW     float64  `json:"avg_busbw_gb_s"`
 }
 
 // A result is the measurement of one size. An operation with only one form, such as broadcast,
 // reports it as out of place.
 type result struct {
 	Size       int     `json:"size"`  // bytes in the larger buffer
-	Count      int     `json:"count"` // elements in the smaller
+	Count      int     `json:"count"` // elements in the smaller, or their mean over ranks
 	Iterations int     `json:"iterations"`
 	OutOfPlace *timing `json:"out_of_place"`
 	InPlace    *timing `json:"in_place,omitempty"`
@@ -35,12 +36,12 @@ type timing struct {
 func (cfg *Config) newReport(ranks int) *report {
 	r := &report{
 		Operation: cfg.operation.name, Ranks: ranks, Type: cfg.datatype.String(), Op: "none", Root: -1,
-		Memory: cfg.flags.Memory, Repetitions: cfg.flags.Repetitions,
+		Memory: cfg.flags.Memory, Reproducible: cfg.flags.Reproducible, Repetitions: cfg.flags.Repetitions,
 	}
-	if cfg.operation.reduces {
+	if cfg.operation.has(reduces) {
 		r.Op = cfg.reduction.name
 	}
-	if cfg.operation.rooted {
+	if cfg.operation.has(rooted) {
 		r.Root = cfg.flags.Root
 	}
 	return r

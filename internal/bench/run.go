@@ -54,12 +54,12 @@ func Run(ctx context.Context, c *comm.Comm, cfg *Config, p Printer) (err error) 
 func measureSize(ctx context.Context, c *comm.Comm, cfg *Config, dst, src []byte, size int) (r result, err error) {
 	r.Count, r.Size = cfg.shape(size, c.Size())
 	r.Iterations = cfg.iterations(r.Size)
-	s := setup{Config: cfg, c: c, dst: dst[:r.Size], src: src[:r.Size]}
-	if r.OutOfPlace, err = measure(ctx, s); err != nil {
+	s := setup{Config: cfg, rank: c.Rank(), ranks: c.Size(), dst: dst[:r.Size], src: src[:r.Size]}
+	if r.OutOfPlace, err = measure(ctx, c, s); err != nil {
 		return r, err
 	}
-	if s.inPlace = cfg.operation.inPlace && cfg.flags.InPlace; s.inPlace {
-		r.InPlace, err = measure(ctx, s)
+	if s.inPlace = cfg.operation.has(twoForms) && cfg.flags.InPlace; s.inPlace {
+		r.InPlace, err = measure(ctx, c, s)
 	}
 	return r, err
 }
@@ -67,11 +67,11 @@ func measureSize(ctx context.Context, c *comm.Comm, cfg *Config, dst, src []byte
 // shape rounds size down to whole elements, but not to none, and returns the call's count and the
 // bytes in its larger buffer.
 func (cfg *Config) shape(size, ranks int) (count, bytes int) {
-	if cfg.operation.empty {
+	if cfg.operation.has(empty) {
 		return 0, 0
 	}
 	unit := cfg.datatype.size()
-	if cfg.operation.blocked {
+	if cfg.operation.has(blocked) {
 		unit *= ranks
 	}
 	count = max(1, size/unit)

@@ -30,35 +30,77 @@ func output(t *testing.T, cfg *Config, asJSON bool) (string, error) {
 }
 
 func TestEveryOperationPassesItsCheck(t *testing.T) {
+	for _, name := range Operations() {
+		for _, memory := range []string{"heap", "make"} {
+			t.Run(name+"/"+memory, func(t *testing.T) {
+				_, err := output(t, configure(t, func(f *Flags) {
+					f.Operation, f.Memory, f.Ranks, f.Root, f.Sizes = name, memory, 3, 2, "1,5001,100K"
+				}), false)
+				assert.NoError(t, err)
+			})
+		}
+	}
+}
+
+func TestSizesAreRoundedToWholeBlocks(t *testing.T) {
 	type shape struct {
 		size, count int
 		inPlace     bool
 	}
-	want := map[string][]shape{
-		"allreduce": {{4, 1, true}, {5000, 1250, true}},
-		"broadcast": {{4, 1, false}, {5000, 1250, false}},
-		"allgather": {{12, 1, true}, {4992, 416, true}},
-		"barrier":   {{0, 0, false}},
-		"pingpong":  {{4, 1, false}, {5000, 1250, false}},
-	}
-	for _, name := range Operations() {
-		for _, memory := range []string{"heap", "make"} {
-			t.Run(name+"/"+memory, func(t *testing.T) {
-				out, err := output(t, configure(t, func(f *Flags) {
-					f.Operation, f.Memory, f.Ranks, f.Root, f.Sizes = name, memory, 3, 2, "1,5001"
-				}), true)
-				require.NoError(t, err)
+	for name, want := range map[string][]shape{
+		"allreduce":    {{4, 1, true}, {5000, 1250, true}},
+		"broadcast":    {{4, 1, false}, {5000, 1250, false}},
+		"allgather":    {{12, 1, true}, {4992, 416, true}},
+		"alltoallv":    {{12, 1, true}, {4992, 416, true}},
+		"allreduceone": {{4, 1, false}},
+		"barrier":      {{0, 0, false}},
+	} {
+		out, err := output(t, configure(t, func(f *Flags) { f.Operation, f.Ranks, f.Sizes = name, 3, "1,5001" }), true)
+		require.NoError(t, err)
 
-				var r report
-				require.NoError(t, json.Unmarshal([]byte(out), &r))
-				var got []shape
-				for _, each := range r.Results {
-					got = append(got, shape{each.Size, each.Count, each.InPlace != nil})
-				}
-				assert.Equal(t, want[name], got)
-			})
+		var r report
+		require.NoError(t, json.Unmarshal([]byte(out), &r))
+		var got []shape
+		for _, each := range r.Results {
+			got = append(got, shape{each.Size, each.Count, each.InPlace != nil})
+		}
+		assert.Equal(t, want, got, name)
+	}
+}
+
+func TestBlocksOfTheVFormsAreUnequal(t *testing.T) {
+	cfg := configure(t, func(f *Flags) { f.Operation, f.Type = "alltoallv", "int8" })
+	for rank, want := range [][]int{{10, 21, 32}, {21, 32, 10}, {32, 10, 21}} {
+		var got []int
+		for _, block := range planAllToAll(setup{cfg, rank, 3, make([]byte, 63), make([]byte, 63), false}).srcs {
+			got = append(got, len(block))
+		}
+		assert.Equal(t, want, got)
+	}
+}
+
+func TestScansPassTheirCheckWithEveryOp(t *testing.T) {
+	for _, name := range []string{"scan", "exscan"} {
+		for _, op := range []string{"sum", "prod", "min", "max", "and", "or", "xor"} {
+			_, err := output(t, configure(t, func(f *Flags) {
+				f.Operation, f.Type, f.Op, f.Ranks, f.Sizes = name, "int16", op, 3, "1K"
+			}), false)
+			assert.NoError(t, err, "%s %s", name, op)
 		}
 	}
+}
+
+func TestEveryTypeHasAFunctionThatSums(t *testing.T) {
+	for _, dt := range datatypes {
+		_, err := output(t, configure(t, func(f *Flags) { f.Operation, f.Type, f.Sizes = "allreducefunc", dt.String(), "1K" }), false)
+		assert.NoError(t, err, dt)
+	}
+}
+
+func TestReproducibleModeIsNamedInTheHeading(t *testing.T) {
+	out, err := output(t, configure(t, func(f *Flags) { f.Sizes, f.Reproducible = "8", true }), false)
+	require.NoError(t, err)
+	assert.Contains(t, out, "heap memory, reproducible, median")
 }
 
 func TestEveryTypeAndOpPassesItsCheck(t *testing.T) {
@@ -79,7 +121,9 @@ func TestEveryTypeAndOpPassesItsCheck(t *testing.T) {
 }
 
 func TestBandwidths(t *testing.T) {
-	for name, busBW := range map[string]float64{"allreduce": 3, "allgather": 1.5, "broadcast": 2} {
+	for name, busBW := range map[string]float64{
+		"allreduce": 3, "allgather": 1.5, "reducescatter": 1.5, "alltoall": 1.5, "broadcast": 2, "reduce": 2,
+	} {
 		op, err := lookup("", name, operations)
 		require.NoError(t, err)
 		assert.Equal(t, &timing{Micros: 500, AlgBW: 2, BusBW: busBW}, op.timing(1e6, 4, 500, 0), name)
