@@ -64,7 +64,7 @@ func TestRanksThatDisagreeAreToldWhatEachCalled(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			eachPath(t, 4, func(t *testing.T, ctx context.Context, c *comm.Comm) {
 				err := on(c, 1, test.odd, test.usual)(ctx, c)
-				if err == nil && test.says == "" || err == nil && c.Rank() != 1 && name == "both long" {
+				for err == nil && (test.says == "" || c.Rank() != 1 && name == "both long") {
 					err = Barrier(ctx, c) // it only sent, or got the right data from a rank that it agrees with
 				}
 				if mismatch, ok := errors.AsType[*comm.MismatchError](err); assert.True(t, ok, "rank %d: %v", c.Rank(), err) {

@@ -2,7 +2,7 @@ package comm
 
 import "github.com/tutti-go/tutti/internal/fault"
 
-// A RankError, always returned as a pointer, names the rank that made a call fail.
+// A RankError names the rank that made a call fail. It is always returned as a pointer.
 // It unwraps to Err.
 //
 //	type RankError struct {
@@ -15,8 +15,8 @@ import "github.com/tutti-go/tutti/internal/fault"
 // [context.DeadlineExceeded].
 type RankError = fault.RankError
 
-// A MismatchError, always returned as a pointer, says that two ranks made different collective calls
-// in the same turn: another function, type, op, root or count.
+// A MismatchError says that two ranks made different collective calls in the same turn: another
+// function, type, op, root or count. It is always returned as a pointer.
 //
 //	type MismatchError struct {
 //		Seq   int       // which of the communicator's collective calls it was, from 1

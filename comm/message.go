@@ -17,8 +17,11 @@ import (
 
 // These are far from any real rank or tag, so that Rank()-1 on rank 0 is an error and not a wildcard.
 const (
-	// AnySource and AnyTag make a receive take a message from any rank, or with any tag.
-	AnySource, AnyTag = math.MinInt32, math.MinInt32
+	// AnySource makes a receive take a message from any rank.
+	AnySource = math.MinInt32
+
+	// AnyTag makes a receive take a message with any tag.
+	AnyTag = math.MinInt32
 
 	// NoRank as a peer makes a send or receive do nothing, which suits the edges of a stencil.
 	NoRank = math.MinInt32 + 1

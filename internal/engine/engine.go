@@ -141,7 +141,7 @@ func (e *Engine) progress() (moved bool) {
 		e.Lane(peer)
 		moved = true
 	}
-	for i := 0; i < len(e.active); i++ {
+	for i := 0; i < len(e.active); i++ { //nolint:intrange // the handler may open lanes
 		peer := e.active[i]
 		m, err := e.lanes[peer].Poll(e.handler)
 		if err != nil {

@@ -183,13 +183,14 @@ var errAllLeft = errors.New("it has closed the communicator, and so has every ot
 // watchAny makes sure that a receive from any source learns when no source is left. It watches one
 // rank at a time, and returns an error when there is none.
 func (c *Channel) watchAny() error {
-	for size := c.Size(); size > 1; c.watched++ {
-		if c.watched == size-1 {
-			return c.Blame((c.rank+c.watched)%size, errAllLeft)
-		}
-		if c.watch((c.rank+c.watched+1)%size).gone.Load() == nil {
-			break
+	size := c.Size()
+	for ; c.watched < size-1; c.watched++ {
+		if !c.watch((c.rank + c.watched + 1) % size).Gone() {
+			return nil
 		}
 	}
-	return nil
+	if size == 1 { // another goroutine of this rank may yet send
+		return nil
+	}
+	return c.Blame((c.rank+c.watched)%size, errAllLeft)
 }

@@ -189,9 +189,10 @@ func (p *Peer) left(reason error) {
 			}
 		}
 		for r := range c.queues[i].posted.all {
-			if r.peer == p {
+			switch r.peer {
+			case p:
 				r.finish(p.Err())
-			} else if r.peer == nil {
+			case nil:
 				if err := c.watchAny(); err != nil {
 					r.finish(err)
 				}

@@ -120,7 +120,7 @@ func (h *heap) commit(s segment) error {
 	const step = 2 << 20
 	for done := 0; done < len(s.memory); {
 		n := min(step, len(s.memory)-done)
-		switch err := unix.Fallocate(h.fd, 0, s.offset+int64(done), int64(n)); err { //nolint:errorlint // a bare errno
+		switch err := unix.Fallocate(h.fd, 0, s.offset+int64(done), int64(n)); err {
 		case nil:
 			done += n
 		case unix.EINTR:

@@ -50,8 +50,8 @@ func (l *Lane) sendFrame(p *prefix, data [][]byte) {
 	written := 0
 	if l.pipe != nil && out.queue.head == nil && len(data) <= maxSegments {
 		out.vector = append(out.vector[:0], out.prefix[:])
-		for _, b := range data {
-			out.vector = append(out.vector, b) //nolint:staticcheck // a call of memmove costs more than this short loop
+		for _, b := range data { //nolint:staticcheck // a call of memmove costs more than this short loop
+			out.vector = append(out.vector, b)
 		}
 		written = l.write(out.vector)
 		for i := range data {
