@@ -57,8 +57,8 @@ func run(ctx context.Context, cfg config, dir string) error {
 		return err
 	}
 	if c.Rank() == 0 {
-		fmt.Printf("trained in %.2f s, %.0f%% of it communicating or waiting for other ranks\n",
-			spent.total.Seconds(), 100*spent.communicating.Seconds()/spent.total.Seconds())
+		fmt.Printf("trained in %.2f s, %.0f%% of it waiting for communication or for other ranks\n",
+			spent.total.Seconds(), 100*spent.waiting.Seconds()/spent.total.Seconds())
 		fmt.Printf("test accuracy %.1f%%\n", 100*accuracy)
 	}
 	return nil

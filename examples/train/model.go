@@ -46,7 +46,9 @@ func (m *model) randomize(rng *rand.Rand) {
 }
 
 // gradient returns weight times the summed cross-entropy of batch, and stores its gradient in grad.
-func (m *model) gradient(grad []float32, batch []example, weight float32) (loss float32) {
+// It works from the last layer to the first, and passes each layer's part of grad to ready once it has
+// finished with it.
+func (m *model) gradient(grad []float32, batch []example, weight float32, ready func([]float32)) (loss float32) {
 	last := m.forward(batch)
 	for n, e := range batch {
 		dy := row(last.dy, n, last.out)
@@ -57,6 +59,7 @@ func (m *model) gradient(grad []float32, batch []example, weight float32) (loss 
 	}
 	for i, l := range slices.Backward(m.layers) {
 		l.paramGradient(grad[l.start:l.end])
+		ready(grad[l.start:l.end])
 		if i > 0 {
 			l.inputGradient(m.layers[i-1].dy, m.params[l.start:l.end])
 		}

@@ -22,44 +22,50 @@ func train(ctx context.Context, c *comm.Comm, cfg config, examples []example,
 		return nil, timing{}, err
 	}
 
-	// Any slice would do, but ranks of one host read these from each other without a copy.
-	// The loss rides behind the gradient, so that one call sums both.
-	sums, err := memory.Make[float32](len(m.params) + 1)
+	// Any slice would do, but ranks of one host read this from each other without a copy.
+	grad, err := memory.Make[float32](len(m.params))
 	if err != nil {
 		return nil, timing{}, err
 	}
-	defer memory.Free(sums) //nolint:errcheck // It fails only for slices that Make did not return.
-	grad, loss := sums[:len(m.params)], &sums[len(m.params)]
+	defer memory.Free(grad) //nolint:errcheck // It fails only for slices that Make did not return.
+
+	// startSum sums a bucket over the ranks in the background. Nothing may touch it until that is done.
+	var sums []*comm.Request
+	startSum := func(bucket []float32) {
+		sums = append(sums, c.Go(ctx, func(ctx context.Context, c *comm.Comm) error {
+			return collectives.AllReduce(ctx, c, bucket, bucket, collectives.Sum)
+		}))
+	}
 
 	rng := rand.New(rand.NewPCG(2, 2)) // With one seed, all ranks draw the same batches.
 	batch := make([]example, cfg.batch)
-	start, communicating := time.Now(), time.Duration(0)
+	start, waiting := time.Now(), time.Duration(0)
 	for step := range cfg.steps {
 		for i := range batch {
 			batch[i] = examples[rng.IntN(len(examples))]
 		}
 		// Weighting by the whole batch makes the sum its mean, even when the shards are unequal.
-		*loss = m.gradient(grad, shard(c, batch), 1/float32(len(batch)))
+		// Each layer's gradient is summed while the backward pass goes on to the layers before it.
+		loss := []float32{m.gradient(grad, shard(c, batch), 1/float32(len(batch)), startSum)}
+		startSum(loss)
 
 		before := time.Now()
-		if err := collectives.AllReduce(ctx, c, sums, sums, collectives.Sum); err != nil {
+		if err := comm.WaitAll(sums...); err != nil {
 			return nil, timing{}, err
 		}
-		communicating += time.Since(before)
+		waiting += time.Since(before)
+		sums = sums[:0]
 
 		m.update(grad, cfg.rateAt(step))
-		progress(step+1, *loss)
+		progress(step+1, loss[0])
 	}
-	return m, timing{time.Since(start), communicating}, nil
+	return m, timing{time.Since(start), waiting}, nil
 }
 
 // evaluate returns the fraction of examples that m labels correctly.
 func evaluate(ctx context.Context, c *comm.Comm, m *model, examples []example) (float64, error) {
-	correct := []int{m.countCorrect(shard(c, examples))}
-	if err := collectives.AllReduce(ctx, c, correct, correct, collectives.Sum); err != nil {
-		return 0, err
-	}
-	return float64(correct[0]) / float64(len(examples)), nil
+	correct, err := collectives.AllReduceOne(ctx, c, m.countCorrect(shard(c, examples)), collectives.Sum)
+	return float64(correct) / float64(len(examples)), err
 }
 
 // shard returns this rank's part of examples. Parts differ in length by at most one.
@@ -68,8 +74,8 @@ func shard(c *comm.Comm, examples []example) []example {
 	return examples[n*c.Rank()/c.Size() : n*(c.Rank()+1)/c.Size()]
 }
 
-// timing says where one rank's time went.
-type timing struct{ total, communicating time.Duration }
+// timing says where one rank's time went. Communication that ran beside the backward pass is not waiting.
+type timing struct{ total, waiting time.Duration }
 
 // config holds the hyperparameters.
 type config struct {

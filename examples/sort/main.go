@@ -1,0 +1,67 @@
+// Sort sorts random numbers that are spread over the ranks, with a sample sort.
+//
+//	commrun -n 4 ./examples/sort --keys 1000000
+//
+// The algorithm is in sort.go. It shows the collectives for unequal lengths, in which a receiver need
+// not know how much it will get.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"math/rand/v2"
+	"time"
+
+	"github.com/tutti-go/tutti/collectives"
+	"github.com/tutti-go/tutti/comm"
+)
+
+func main() {
+	log.SetFlags(0)
+	log.SetPrefix("sort: ")
+
+	n := flag.Uint("keys", 1_000_000, "keys that each rank starts with")
+	flag.Parse()
+	if flag.NArg() > 0 {
+		log.Fatalf("unexpected argument %q", flag.Arg(0))
+	}
+	if err := run(context.Background(), *n); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(ctx context.Context, n uint) error {
+	c, err := comm.Init(ctx)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+
+	keys := make([]uint32, n)
+	for i := range keys {
+		keys[i] = rand.Uint32()
+	}
+	start := time.Now()
+	if keys, err = sampleSort(ctx, c, keys); err != nil {
+		return err
+	}
+	elapsed := time.Since(start).Round(time.Millisecond)
+
+	summary := "no keys"
+	if len(keys) > 0 {
+		summary = fmt.Sprintf("%d keys from %d to %d", len(keys), keys[0], keys[len(keys)-1])
+	}
+	summaries, err := collectives.AllGatherValue(ctx, c, summary)
+	if err != nil {
+		return err
+	}
+	if c.Rank() == 0 {
+		for rank, summary := range summaries {
+			fmt.Printf("rank %d has %s\n", rank, summary)
+		}
+		fmt.Println("sorted in", elapsed)
+	}
+	return nil
+}
