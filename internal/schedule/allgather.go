@@ -3,7 +3,8 @@ package schedule
 // AllGather has the algorithms that put each rank's In into its block of every rank's Out.
 var AllGather = Menu{
 	{Name: "bruck", Steps: func(dst []Step, s Shape) []Step { return bruck(ownBlock(dst, s), s, s.blocks) }},
-	{Name: "ring", Steps: func(dst []Step, s Shape) []Step { return circulate(ownBlock(dst, s), s, s.blocks) }},
+	{Name: "bruck-turned", Steps: turnedAllGather, Traits: Bulky},
+	{Name: "ring", Steps: func(dst []Step, s Shape) []Step { return circulate(ownBlock(dst, s), s, s.blocks) }, Traits: Linear},
 }
 
 func ownBlock(dst []Step, s Shape) []Step {
@@ -15,6 +16,9 @@ func ownBlock(dst []Step, s Shape) []Step {
 // distance a rank has that many parts, from its own on, and it gets as many again from the rank that
 // far ahead. Parts that wrap around the end travel in a second step, so nothing needs rotating.
 func bruck(dst []Step, s Shape, parts layout) []Step {
+	if s.Size == floorPow2(s.Size) {
+		return swapRuns(dst, s, parts)
+	}
 	for distance := 1; distance < s.Size; distance *= 2 {
 		n, to, from := min(distance, s.Size-distance), s.ahead(-distance), s.ahead(distance)
 		dst = append(dst, Step{
@@ -31,6 +35,39 @@ func bruck(dst []Step, s Shape, parts layout) []Step {
 		if rest.To != None || rest.From != None {
 			dst = append(dst, rest)
 		}
+	}
+	return dst
+}
+
+// swapRuns is bruck for a power of two of ranks, where aligned runs of parts never wrap around.
+func swapRuns(dst []Step, s Shape, parts layout) []Step {
+	for n := 1; n < s.Size; n *= 2 {
+		mine := s.Rank &^ (n - 1)
+		theirs := mine ^ n
+		dst = append(dst, exchange(s.Rank^n, parts(Out, mine, mine+n), parts(Out, theirs, theirs+n)))
+	}
+	return dst
+}
+
+// turnedAllGather spares bruck its second steps, at the price of a copy.
+func turnedAllGather(dst []Step, s Shape) []Step {
+	own := s.block(Out, s.Rank).Len()
+	dst = turnedBruck(append(dst, local(Range{Tmp, 0, own}, Range{In, 0, own})), s, s.blocks)
+	first := len(dst)
+	return reverse(turn(dst, s, s.blocks, Out, s.Rank), first, Copy)
+}
+
+// turnedBruck is bruck on parts that lie in Tmp from this rank's on, where they never wrap around.
+func turnedBruck(dst []Step, s Shape, parts layout) []Step {
+	end := func(n int) int { // of the first n
+		return parts(Tmp, s.Rank, min(s.Rank+n, s.Size)).Len() + parts(Tmp, 0, max(s.Rank+n-s.Size, 0)).Len()
+	}
+	for distance := 1; distance < s.Size; distance *= 2 {
+		n := min(distance, s.Size-distance)
+		dst = append(dst, Step{
+			To: s.ahead(-distance), Send: Range{Tmp, 0, end(n)},
+			From: s.ahead(distance), Recv: Range{Tmp, end(distance), end(distance + n)},
+		})
 	}
 	return dst
 }

@@ -5,10 +5,9 @@ package schedule
 var AllReduce = Menu{
 	{Name: "doubling", Steps: inCube(doubling)},
 	{Name: "halving", Steps: inCube(halving)},
-	{Name: "ring", Steps: ringAllReduce},
-	{Name: "blocks-doubling", Steps: inBlocks(doubling), Traits: Ordered},
-	{Name: "blocks-halving", Steps: inBlocks(halving), Traits: Ordered},
-	{Name: "tree", Steps: treeAllReduce, Traits: Ordered},
+	{Name: "ordered-doubling", Steps: orderedDoubling, Traits: Ordered},
+	{Name: "ordered-halving", Steps: orderedHalving, Traits: Ordered},
+	{Name: "ring", Steps: ringAllReduce, Traits: Linear},
 }
 
 // ringAllReduce passes each share once round the ring to reduce it and once to spread it: the fewest
@@ -31,7 +30,3 @@ func accumulate(dst []Step, s Shape, parts layout) []Step {
 	}
 	return dst
 }
-
-// treeAllReduce reduces to rank 0 and broadcasts from there. It is the ordered algorithm whose rounds
-// stay logarithmic when the ranks are a few more than a power of two.
-func treeAllReduce(dst []Step, s Shape) []Step { return fanOut(fanIn(dst, s), s, s.undivided) }

@@ -1,28 +1,40 @@
 package schedule
 
+import "slices"
+
 // AllToAll has the algorithms that put block j of rank i's In into block i of rank j's Out.
 var AllToAll = Menu{
-	{Name: "pairwise", Steps: pairwiseAllToAll},
 	{Name: "bruck", Steps: bruckAllToAll, Traits: Bulky},
+	{Name: "pairwise", Steps: pairwiseAllToAll, Traits: Linear},
 }
 
 // Sparse is the part of [AllToAll] that can run on [Task.Blocks].
-var Sparse = Menu{AllToAll[0]}
+var Sparse = Menu{AllToAll[1]}
 
 func pairwiseAllToAll(dst []Step, s Shape) []Step {
 	return pairwise(dst, s, func(peer int) (out, in Range) { return s.block(In, peer), s.block(Out, peer) })
 }
 
-// pairwise has every rank meet every rank once, itself included. Both directions share a step, so
+// pairwise has every rank meet itself, and then every other once. Both directions share a step, so
 // what arrives may take the place of what leaves.
+//
+// It is a round-robin tournament: among an odd number of ranks, two meet in the round that is their
+// sum. One more rank costs no more rounds, since it meets whoever would sit out.
 func pairwise(dst []Step, s Shape, with func(peer int) (out, in Range)) []Step {
-	for round := range s.Size {
-		peer := (round - s.Rank + s.Size) % s.Size
-		out, in := with(peer)
-		if peer == s.Rank {
-			peer = None
+	out, in := with(s.Rank)
+	dst = append(slices.Grow(dst, s.Size), local(in, out))
+	odd := (s.Size - 1) | 1
+	for round := range odd {
+		peer := (round - s.Rank + odd) % odd
+		if s.Rank == odd {
+			peer = (round + round%2*odd) / 2
+		} else if peer == s.Rank {
+			peer = odd
 		}
-		dst = append(dst, exchange(peer, out, in))
+		if peer < s.Size {
+			out, in := with(peer)
+			dst = append(dst, exchange(peer, out, in))
+		}
 	}
 	return dst
 }
@@ -30,7 +42,7 @@ func pairwise(dst []Step, s Shape, with func(peer int) (out, in Range)) []Step {
 // bruckAllToAll forwards each block by the bits of the distance that it has to go: logarithmic rounds,
 // in each of which half of all blocks move. Tmp has the blocks by that distance, then a packet.
 func bruckAllToAll(dst []Step, s Shape) []Step {
-	dst = turn(dst, s, s.Rank)
+	dst = turn(slices.Grow(dst, 3*s.Size+128), s, s.blocks, In, s.Rank)
 	for bit := 1; bit < s.Size; bit *= 2 {
 		first, end := len(dst), s.Size
 		for lo := bit; lo < s.Size; lo += 2 * bit {

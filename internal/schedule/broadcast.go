@@ -4,7 +4,7 @@ package schedule
 var Broadcast = Menu{
 	{Name: "binomial", Steps: rooted(func(dst []Step, s Shape) []Step { return fanOut(dst, s, s.undivided) })},
 	{Name: "scatter-bruck", Steps: rooted(func(dst []Step, s Shape) []Step { return bruck(fanOut(dst, s, s.shares), s, s.shares) })},
-	{Name: "scatter-ring", Steps: rooted(func(dst []Step, s Shape) []Step { return circulate(fanOut(dst, s, s.shares), s, s.shares) })},
+	{Name: "scatter-ring", Steps: rooted(func(dst []Step, s Shape) []Step { return circulate(fanOut(dst, s, s.shares), s, s.shares) }), Traits: Linear},
 }
 
 // span returns how many ranks, from this one on, its subtree of the binomial tree at rank 0 would

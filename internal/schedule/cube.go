@@ -1,7 +1,5 @@
 package schedule
 
-import "math/bits"
-
 // A cube is a power of two of ranks, which reduce along one dimension after another.
 type cube struct {
 	Shape
@@ -64,9 +62,9 @@ func (m method) reduce(dst []Step, c cube) ([]Step, Range) {
 	return dst, mine
 }
 
-// spread appends the rounds that give every member what the others kept.
-func (m method) spread(dst []Step, c cube) []Step {
-	for bit := c.size / 2; m == halving && bit > 0; bit /= 2 {
+// spread retraces the rounds of the bits from below hi down to lo, so that members get what the others kept.
+func (m method) spread(dst []Step, c cube, hi, lo int) []Step {
+	for bit := hi / 2; m == halving && bit >= lo; bit /= 2 {
 		keep, give := m.split(m.kept(c.all(Out), c.index, bit), c.index, bit)
 		dst = append(dst, exchange(c.member(bit), keep, give))
 	}
@@ -90,43 +88,10 @@ func inCube(m method) Steps {
 			dst = append(dst, recv(s.Rank-1, s.all(Out)).folding(s.Rank, s.all(In)))
 		}
 		dst, _ = m.reduce(dst, c)
-		dst = m.spread(dst, c)
+		dst = m.spread(dst, c, c.size, 1)
 		if paired {
 			dst = append(dst, send(s.Rank-1, s.all(Out)))
 		}
 		return dst
-	}
-}
-
-// inBlocks adapts a method to any number of ranks in a way that is [Ordered]. The ranks form a cube
-// for each bit of their number, so 13 are 8, 4 and 1. Results flow from each cube to the next larger,
-// and back. A member deals with those of the larger cube whose index is its own modulo its size,
-// since what they keep lies within what it keeps.
-func inBlocks(m method) Steps {
-	return func(dst []Step, s Shape) []Step {
-		size := floorPow2(s.Size ^ s.Rank)
-		c := cube{Shape: s, size: size, first: s.Rank &^ (size - 1), index: s.Rank & (size - 1), source: In}
-		dst, mine := m.reduce(dst, c)
-		result := mine.in(Out)
-
-		next, nextSize := None, 0 // in the smaller cube
-		if rest := s.Size - c.first - size; rest > 0 {
-			nextSize = floorPow2(rest)
-			next = c.first + size + c.index%nextSize
-			dst = append(dst, recv(next, result).folding(s.Rank, mine))
-		}
-		if c.first > 0 {
-			larger := 1 << bits.TrailingZeros(uint(c.first))
-			for i := c.index; i < larger; i += size {
-				dst = append(dst, send(c.first-larger+i, m.kept(s.all(mine.Buffer), i, larger)))
-			}
-			for i := c.index; i < larger && (m == halving || i == c.index); i += size {
-				dst = append(dst, recv(c.first-larger+i, m.kept(s.all(Out), i, larger)))
-			}
-		}
-		if next != None && (m == halving || c.index < nextSize) {
-			dst = append(dst, send(next, result))
-		}
-		return m.spread(dst, c)
 	}
 }

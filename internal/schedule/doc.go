@@ -2,5 +2,6 @@
 //
 // An [Algorithm] turns a [Shape] into one rank's list of [Step]s, with no I/O. An [Executor] runs any
 // such list over a channel, and [Model] prices the same lists to choose among algorithms. There is a
-// file of algorithms for each collective.
+// file of algorithms for each collective. Package simulate runs the lists of all ranks together, which
+// is how the tests prove them and how docs/algorithms.md gets its tables.
 package schedule

@@ -5,9 +5,9 @@ package schedule
 var Reduce = Menu{
 	{Name: "binomial", Steps: rooted(fanIn)},
 	{Name: "bruck-gather", Steps: rooted(func(dst []Step, s Shape) []Step { return collect(reverseBruck(dst, s, s.shares), s) })},
-	{Name: "ring-gather", Steps: rooted(func(dst []Step, s Shape) []Step { return collect(accumulate(dst, s, s.shares), s) })},
 	{Name: "tree", Steps: treeReduce, Traits: Ordered},
-	{Name: "blocks-halving", Steps: inBlocks(halving), Traits: Ordered},
+	{Name: "ordered-halving", Steps: orderedHalving, Traits: Ordered},
+	{Name: "ring-gather", Steps: rooted(func(dst []Step, s Shape) []Step { return collect(accumulate(dst, s, s.shares), s) }), Traits: Linear},
 }
 
 // fanIn reduces up the binomial tree at rank 0, nearest child first, which is [Ordered].

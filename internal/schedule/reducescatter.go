@@ -4,18 +4,19 @@ package schedule
 // block of its rank's Out. The other blocks of Out are scratch.
 var ReduceScatter = Menu{
 	{Name: "bruck", Steps: func(dst []Step, s Shape) []Step { return reverseBruck(dst, s, s.blocks) }},
-	{Name: "ring", Steps: func(dst []Step, s Shape) []Step { return accumulate(dst, s, s.blocks) }},
-	{Name: "blocks-doubling", Steps: onWhole(inBlocks(doubling)), Traits: Ordered},
-	{Name: "blocks-halving", Steps: onWhole(inBlocks(halving)), Traits: Ordered},
-	{Name: "tree", Steps: onWhole(treeAllReduce), Traits: Ordered},
-	{Name: "transpose", Steps: transposeReduce, Traits: Ordered},
+	{Name: "ordered-doubling", Steps: onWhole(orderedDoubling), Traits: Ordered},
+	{Name: "ordered-halving", Steps: onWhole(orderedHalving), Traits: Ordered},
+	{Name: "ring", Steps: func(dst []Step, s Shape) []Step { return accumulate(dst, s, s.blocks) }, Traits: Linear},
+	{Name: "transpose", Steps: transposeReduce, Traits: Ordered | Linear},
 }
 
 // reverseBruck reduces each part into its own rank's Out, in a logarithmic number of rounds and with
 // the fewest bytes for any number of ranks.
 func reverseBruck(dst []Step, s Shape, parts layout) []Step {
-	dst = append(dst, local(parts(Out, 0, s.Size), parts(In, 0, s.Size)))
-	return reverse(bruck(dst, s, parts), len(dst), MineFirst)
+	dst = turn(dst, s, parts, In, s.Rank)
+	dst = reverse(turnedBruck(dst, s, parts), len(dst), MineFirst)
+	own := parts(Out, s.Rank, s.Rank+1)
+	return append(dst, local(own, Range{Tmp, 0, own.Len()}))
 }
 
 // onWhole has an allreduce do the job, which gives every rank the other blocks as well.
@@ -28,7 +29,7 @@ func transposeReduce(dst []Step, s Shape) []Step {
 	dst, slot := transpose(dst, s, s.blocks)
 	for distance := 1; distance < s.Size; distance *= 2 {
 		for i := 0; i+distance < s.Size; i += 2 * distance {
-			dst = append(dst, Step{To: None, From: None, Send: slot.of(i + distance), Recv: slot.of(i), Fold: MineFirst, Mine: slot.of(i)})
+			dst = append(dst, suffixing(slot.of(i), slot.of(i+distance)))
 		}
 	}
 	return append(dst, local(s.block(Out, s.Rank), slot.of(0)))

@@ -1,13 +1,15 @@
 package schedule
 
-// Scan and ExScan have the algorithms that put into each rank's Out the reduction of the In of the
-// ranks up to it, or before it. ExScan leaves rank 0's Out undefined.
-var Scan, ExScan = scans(true), scans(false)
+// Scan has the algorithms that put into each rank's Out the reduction of the In of the ranks up to it.
+var Scan = scans(true)
+
+// ExScan is like [Scan] for the ranks before it. It leaves rank 0's Out undefined.
+var ExScan = scans(false)
 
 func scans(inclusive bool) Menu {
 	return Menu{
 		{Name: "doubling", Steps: func(dst []Step, s Shape) []Step { return doublingScan(dst, s, inclusive) }, Traits: Ordered},
-		{Name: "transpose", Steps: func(dst []Step, s Shape) []Step { return transposeScan(dst, s, inclusive) }, Traits: Ordered},
+		{Name: "transpose", Steps: func(dst []Step, s Shape) []Step { return transposeScan(dst, s, inclusive) }, Traits: Ordered | Linear},
 	}
 }
 

@@ -1,6 +1,9 @@
 package schedule
 
-import "math/bits"
+import (
+	"fmt"
+	"math/bits"
+)
 
 // A Shape is one rank's view of a call.
 type Shape struct {
@@ -33,6 +36,9 @@ const (
 
 	// Bulky marks an algorithm that needs room in Tmp for a block of every rank, or two.
 	Bulky
+
+	// Linear marks an algorithm in which some rank has a round for every other.
+	Linear
 )
 
 // Suits reports whether the algorithm may be chosen for a number of ranks and of bytes.
@@ -95,6 +101,10 @@ type Range struct {
 // Len returns the number of elements.
 func (r Range) Len() int { return r.Hi - r.Lo }
 
+func (r Range) String() string {
+	return fmt.Sprintf("%s[%d:%d]", [...]string{In: "In", Out: "Out", Tmp: "Tmp"}[r.Buffer], r.Lo, r.Hi)
+}
+
 func (r Range) in(b Buffer) Range { return Range{b, r.Lo, r.Hi} }
 
 func send(to int, r Range) Step   { return Step{To: to, From: None, Send: r} }
@@ -107,6 +117,11 @@ func exchange(peer int, out, in Range) Step { return Step{To: peer, From: peer, 
 // prefixing is the local step that sets dst to first·dst.
 func prefixing(dst, first Range) Step {
 	return Step{To: None, From: None, Send: first, Recv: dst, Fold: TheirsFirst, Mine: dst}
+}
+
+// suffixing is the local step that sets dst to dst·last.
+func suffixing(dst, last Range) Step {
+	return Step{To: None, From: None, Send: last, Recv: dst, Fold: MineFirst, Mine: dst}
 }
 
 // folding makes a step combine what arrives with mine, the lower rank's operand first.

@@ -1,0 +1,83 @@
+package schedule
+
+// Allreduces that are [Ordered] for any number of ranks, with a logarithmic number of peers.
+
+// orderedDoubling joins ever larger aligned runs of ranks. In the round of a bit that the last rank
+// has, every rank still in play has a partner, and the two swap. In any other round some have none, so
+// the upper partners hand in their results and leave, and get the total on the way back.
+func orderedDoubling(dst []Step, s Shape) []Step {
+	last, mine, result := s.Size-1, s.all(In), s.all(Out)
+	bit := 1
+	for ; bit < s.Size && s.Rank&bit&^last == 0; bit *= 2 {
+		peer := s.Rank ^ bit
+		if peer >= s.Size {
+			continue
+		}
+		step := recv(peer, result)
+		if last&bit != 0 {
+			step = exchange(peer, mine, result)
+		}
+		dst, mine = append(dst, step.folding(s.Rank, mine)), result
+	}
+	if bit < s.Size {
+		dst = append(dst, send(s.Rank-bit, mine), recv(s.Rank-bit, result))
+	}
+	for bit /= 2; bit > 0; bit /= 2 {
+		if peer := s.Rank ^ bit; last&bit == 0 && peer < s.Size {
+			dst = append(dst, send(peer, result))
+		}
+	}
+	return dst
+}
+
+// fan is the most members of a larger cube that one member deals with.
+const fan = 4
+
+// orderedHalving forms a cube for each bit of the number of ranks, so 13 are 8, 4 and 1. Results flow
+// from each cube to the next larger, and back. A member deals with those of the larger cube whose
+// index is its own modulo its size, since what they keep lies within what it keeps.
+func orderedHalving(dst []Step, s Shape) []Step {
+	size := floorPow2(s.Size ^ s.Rank)
+	c := cube{Shape: s, size: size, first: s.Rank &^ (size - 1), index: s.Rank & (size - 1), source: In}
+	dst, mine := halving.reduce(dst, c)
+
+	next, doors := None, 0 // the first so many members deal with the smaller cube
+	if rest := s.Size - c.first - size; rest > 0 {
+		next, doors = c.first+size+c.index%floorPow2(rest), min(fan*floorPow2(rest), size)
+		dst = c.absorb(dst, mine, next, doors)
+	}
+	if c.first > 0 {
+		larger := c.first & -c.first
+		theirDoors := min(fan*size, larger)
+		for i := c.index; i < theirDoors; i += size {
+			dst = append(dst, send(c.first-larger+i, halving.kept(s.all(mine.Buffer), i, theirDoors)))
+		}
+		for i := c.index; i < theirDoors; i += size {
+			dst = append(dst, recv(c.first-larger+i, halving.kept(s.all(Out), i, theirDoors)))
+		}
+	}
+	if c.index >= doors {
+		return halving.spread(dst, c, size, 1)
+	}
+	dst = append(halving.spread(dst, c, size, doors), send(next, halving.kept(s.all(Out), c.index, doors)))
+	return halving.spread(dst, c, doors, 1)
+}
+
+// absorb folds the result of the smaller cube into what each member has kept. The doors get it from
+// next and pass it on along the cube's edges, so that a small cube does not meet all of a large one.
+func (c cube) absorb(dst []Step, mine Range, next, doors int) []Step {
+	from, bit := next, doors
+	if c.index >= doors {
+		from, bit = c.member(floorPow2(c.index)), 2*floorPow2(c.index)
+	}
+	if bit == c.size {
+		return append(dst, Step{To: None, From: from, Recv: mine, Fold: MineFirst, Mine: mine})
+	}
+	theirs := Range{Tmp, 0, halving.kept(c.all(Out), c.index, bit).Len()}
+	dst = append(dst, recv(from, theirs))
+	for ; bit < c.size; bit *= 2 {
+		keep, give := halving.split(theirs, c.index, bit)
+		dst, theirs = append(dst, send(c.member(bit), give)), keep
+	}
+	return append(dst, suffixing(mine, theirs))
+}

@@ -1,0 +1,90 @@
+package simulate
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/tutti-go/tutti/internal/schedule"
+)
+
+// Run carries out the program on a memory for each rank. Besides what [Program.Walk] finds, it fails
+// if a step leaves its buffers, reads what was never written, writes to In, folds elements that do not
+// belong together, or has a result that would depend on the size of the executor's chunks.
+func (p Program) Run(memories []*Memory) error {
+	var (
+		sent [][]Run // by turn of a chain
+		f    folder
+	)
+	return p.Walk(func(c Chain) (err error) {
+		for len(sent) < len(c) {
+			sent = append(sent, nil)
+		}
+		for i, t := range c {
+			if t.To == none && t.From != none {
+				continue
+			}
+			if sent[i], err = memories[t.Rank].Read(sent[i][:0], t.Send); err != nil {
+				return fmt.Errorf("%v: %w", t, err)
+			}
+		}
+		for i, t := range c {
+			if t.From == none && t.To != none {
+				continue
+			}
+			if err := f.receive(memories[t.Rank], t.Step, sent[c.Sender(i)]); err != nil {
+				return fmt.Errorf("%v: %w", t, err)
+			}
+		}
+		return nil
+	})
+}
+
+// A folder has room for the operand and the result of a fold.
+type folder struct{ mine, result []Run }
+
+// receive stores what arrives in a step.
+func (f *folder) receive(m *Memory, s *schedule.Step, theirs []Run) error {
+	dst, err := destination(m, s)
+	if err != nil {
+		return err
+	}
+	if s.Fold == schedule.Copy {
+		m.write(dst, theirs)
+		return nil
+	}
+	if f.mine, err = m.Read(f.mine[:0], s.Mine); err != nil {
+		return err
+	}
+	a, b := f.mine, theirs
+	if s.Fold == schedule.TheirsFirst {
+		a, b = b, a
+	}
+	if f.result, err = fold(f.result[:0], a, b); err == nil {
+		m.write(dst, f.result)
+	}
+	return err
+}
+
+// destination returns where a step writes, if it may.
+func destination(m *Memory, s *schedule.Step) (Span, error) {
+	dst, errRecv := m.locate(s.Recv)
+	send, errSend := m.locate(s.Send)
+	mine, errMine := m.locate(s.Mine)
+	err := cmp.Or(errRecv, errSend, errMine)
+	switch {
+	case err != nil:
+	case s.Recv.Buffer == schedule.In && dst.Len > 0:
+		err = fmt.Errorf("writes to %v", s.Recv)
+	case s.From == none && send.Len != dst.Len:
+		err = fmt.Errorf("%v and %v differ in length", s.Recv, s.Send)
+	case s.Fold != schedule.Copy && mine.Len != dst.Len:
+		err = fmt.Errorf("%v and %v differ in length", s.Recv, s.Mine)
+
+	// Ranges that start together are safe, since a chunk is written only after that chunk was read.
+	case dst.overlaps(send) && dst.Start != send.Start:
+		err = fmt.Errorf("%v partly overlaps %v", s.Recv, s.Send)
+	case dst.overlaps(mine) && dst.Start != mine.Start:
+		err = fmt.Errorf("%v partly overlaps %v", s.Recv, s.Mine)
+	}
+	return dst, err
+}
