@@ -11,9 +11,10 @@ import (
 	"time"
 )
 
-// Listen accepts connections from the job's other ranks. The network is "tcp"; "unix", an abstract
-// socket that leaves no file; or "", whichever carries the rendezvous. Each connection that passes
-// the handshake goes to admit, on a goroutine of its own. Closing the listener waits for those.
+// Listen accepts connections from the job's other ranks. The network is "tcp", which may be followed
+// by a space and an IP address; "unix", an abstract socket that leaves no file; or "", whichever
+// carries the rendezvous. Each connection that passes the handshake goes to admit, on a goroutine of
+// its own. Closing the listener waits for those.
 func (j *Job) Listen(network string, admit func(peer int, conn net.Conn)) (address string, listener io.Closer, err error) {
 	var l net.Listener
 	switch {
@@ -23,6 +24,8 @@ func (j *Job) Listen(network string, admit func(peer int, conn net.Conn)) (addre
 		l = j.route.pipes.Listen()
 	case network == "" || network == "tcp":
 		l, err = j.route.listen()
+	case strings.HasPrefix(network, "tcp "):
+		l, err = net.Listen("tcp", net.JoinHostPort(network[len("tcp "):], "0"))
 	default:
 		err = net.UnknownNetworkError(network)
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	. "github.com/tutti-go/tutti/collectives" //nolint:revive,staticcheck // a table of calls
+	. "github.com/tutti-go/tutti/collectives" //nolint:revive // a table of calls
 	"github.com/tutti-go/tutti/comm"
 )
 

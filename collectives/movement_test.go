@@ -54,7 +54,8 @@ func movements[T comparable](value func(*rand.Rand) T) []trial {
 		if src = place(d, mine); root {
 			want = slices.Concat(in...)
 			if dst = junk[T](d, len(want)); inPlace {
-				src = append(dst[d.c.Rank()*len(mine):][:0], mine...)
+				src = dst[d.c.Rank()*len(mine):][:len(mine)]
+				copy(src, mine)
 			}
 		}
 		return dst, src, want

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	. "github.com/tutti-go/tutti/collectives" //nolint:revive,staticcheck // a table of calls
+	. "github.com/tutti-go/tutti/collectives" //nolint:revive // a table of calls
 	"github.com/tutti-go/tutti/comm"
 	"github.com/tutti-go/tutti/internal/testjob"
 )

@@ -39,7 +39,7 @@ func reduced[T collectives.Number](ctx context.Context, t *testing.T, c *comm.Co
 	require.NoError(t, err)
 	many := slices.Repeat([]T{v}, 5003)
 	require.NoError(t, collectives.AllReduce(ctx, c, many, many, op))
-	assert.False(t, slices.ContainsFunc(many, func(x T) bool { return (x != one) != (one != one) }), "%v of %v", op, one) //nolint:gocritic,staticcheck // NaN
+	assert.False(t, slices.ContainsFunc(many, func(x T) bool { return (x != one) != (one != one) }), "%v of %v", op, one) //nolint:gocritic // NaN
 	return one
 }
 

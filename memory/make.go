@@ -25,7 +25,7 @@ func Make[T any](n int) ([]T, error) {
 	case n*size == 0:
 		return make([]T, n), nil
 	}
-	b, err := segment.Alloc(n*size, true)
+	b, err := segment.AllocOn(segment.AnyNode, n*size)
 	if err != nil {
 		return nil, fmt.Errorf("memory.Make: %w", err)
 	}

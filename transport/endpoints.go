@@ -22,6 +22,9 @@ type Endpoint struct {
 // Open makes the endpoint's lane, which starts to connect. Call it once at most.
 func (e *Endpoint) Open() Lane { return e.port.Lane(e.peer) }
 
+// AppendKey appends to b the key by which the peer's lane reaches a region.
+func (e *Endpoint) AppendKey(b []byte, r Region) ([]byte, error) { return e.port.AppendKey(b, r) }
+
 // Endpoints is a rank's way to every rank of its job, itself included.
 type Endpoints struct {
 	transports []Transport
@@ -126,6 +129,15 @@ func (e *Endpoints) Domain(rank int) string {
 		}
 	}
 	return ""
+}
+
+// Networks yields the open transports that reach all ranks without mapping their memory, best first.
+func (e *Endpoints) Networks(yield func(Transport, Port) bool) {
+	for i, t := range e.transports {
+		if t.Maps() == MapsNothing && !slices.Contains(e.domains[i], "") && !yield(t, e.ports[i]) {
+			return
+		}
+	}
 }
 
 // To returns the endpoint to a rank.

@@ -39,9 +39,42 @@ type Segment struct {
 
 // A Signal is what a put does at its target once its data has landed. The zero Signal does nothing.
 type Signal struct {
-	// Notice, unless its Kind is 0, arrives as a message without data.
+	// Notice, unless its Kind is 0, arrives as a message without data. It rules out the other fields.
 	Notice Header
+
+	// Stream, unless it is 0, names a series of puts for [Lane.Flush]. Once the target has refused one
+	// of them, it drops the signals of the rest until they are flushed.
+	Stream uint64
+
+	// Add is added to Word, if that has a Remote, after all earlier puts of the stream have landed.
+	Word Word
+	Add  uint64
 }
+
+// A Word is an aligned 64-bit number in a peer's region.
+type Word struct {
+	Remote *Remote
+	Offset int
+}
+
+// An Atomic changes a word in one step with respect to all other atomics and signals.
+type Atomic struct {
+	Word
+	Swap    bool // store Value if the word equals Compare, instead of adding it
+	Value   uint64
+	Compare uint64
+	Old     uint64 // the result: what the word was
+}
+
+// A Connection is how far the ends of a lane have come in agreeing on it.
+type Connection struct {
+	Confirmed bool // by the remote side
+	Sockets   bool // the lane's data travels on a socket of its own, from point to point
+	Manager   bool // a control connection is still negotiating for it
+}
+
+// Final reports whether the lane can no longer change. One that never shakes hands is so from the start.
+func (c Connection) Final() bool { return c.Confirmed || !c.Sockets && !c.Manager }
 
 // A Completion learns, once, that an operation in progress has ended. It may use the lane.
 type Completion interface {
@@ -58,9 +91,9 @@ type Sink interface {
 // A Lane is an ordered, reliable path to one peer. It can be used as soon as it exists, and
 // connects in the background. No method blocks, and none may be called during another.
 //
-// Put and Get either finish in place, and never call done, or return false and call it later. Until
-// then they borrow the segments' memory and remotes, but not the list. One bad segment fails the
-// whole list before a byte moves.
+// An operation that takes a completion either finishes in place, and never calls it, or returns false
+// and calls it later. Until then it borrows the segments' memory and remotes, but not the list. One
+// bad segment fails the whole list before a byte moves. A list without data finishes in place.
 type Lane interface {
 	// Send sends a header and the concatenation of data, and keeps neither.
 	Send(h Header, data [][]byte) error
@@ -72,11 +105,21 @@ type Lane interface {
 	// Get copies each segment from the peer. It is done when the data has landed.
 	Get(list []Segment, done Completion) (inPlace bool, err error)
 
-	// Cancel abandons the put, get or arriving message that has this completion. The lane touches
+	// Atomic carries out a, and is done when it has stored the result there.
+	Atomic(a *Atomic, done Completion) (inPlace bool, err error)
+
+	// Flush is done when the stream's puts that were done before it have landed. It fails with
+	// [ErrStale] if the target has refused one since the last flush.
+	Flush(stream uint64, done Completion) (inPlace bool, err error)
+
+	// Cancel abandons the operation or arriving message that has this completion. The lane touches
 	// its memory no more and does not complete it.
 	Cancel(done Completion)
 
-	// Unpack opens a key that the peer made with [Region.AppendKey].
+	// Connection tells how far the lane has come. Until that is final, Unpack returns [ErrNotConnected].
+	Connection() Connection
+
+	// Unpack opens a key that the peer made with [Port.AppendKey].
 	Unpack(key []byte) (Remote, error)
 
 	// Poll moves a bounded amount of data in both directions. An error means that the lane has

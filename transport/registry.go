@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tutti-go/tutti/internal/elem"
 	"github.com/tutti-go/tutti/internal/segment"
 	"github.com/tutti-go/tutti/transport/internal/key"
 )
@@ -24,6 +25,7 @@ type slot struct {
 	state    atomic.Uint64
 	index    uint32
 	memory   []byte
+	guard    []byte // see [Registry.Publish]
 	registry *Registry
 }
 
@@ -50,6 +52,22 @@ func (r *Registry) Register(b []byte) Region {
 	return Region{slot: s, id: s.state.Add(generation) | uint64(s.index)}
 }
 
+// Publish is like [Registry.Register] for a region that lasts. Processes that map it can tell when it
+// has been released, from a page of its own that then turns to zeros.
+func (r *Registry) Publish(b []byte) (Region, error) {
+	if _, _, shared := segment.Find(b); !shared {
+		return r.Register(b), nil
+	}
+	guard, err := segment.AllocOn(segment.AnyNode, 8)
+	if err != nil {
+		return Region{}, err
+	}
+	elem.At[atomic.Uint64](guard).Store(1)
+	region := r.Register(b)
+	region.slot.guard = guard
+	return region, nil
+}
+
 // Find returns the region that an identifier from a key names, which may have been released.
 func (r *Registry) Find(id uint64) Region {
 	r.mu.Lock()
@@ -60,10 +78,13 @@ func (r *Registry) Find(id uint64) Region {
 	return Region{}
 }
 
-// AppendKey appends to b what a peer needs to reach the region, which must still be registered.
+// AppendKey appends to b the key that Tutti's own transports use. The region must still be registered.
 func (r Region) AppendKey(b []byte) []byte {
 	k := key.Key{ID: r.id, Size: len(r.slot.memory)}
 	k.Place, k.Start, _ = segment.Find(r.slot.memory)
+	if r.slot.guard != nil {
+		k.Guard, _, _ = segment.Find(r.slot.guard)
+	}
 	return k.Append(b)
 }
 
@@ -95,8 +116,12 @@ func (r Region) Release() {
 	for state := s.state.Add(generation); state%generation != 0; state = s.state.Load() {
 		runtime.Gosched()
 	}
+	if s.guard != nil {
+		elem.At[atomic.Uint64](s.guard).Store(0)
+		_ = segment.Free(s.guard) // cannot fail for a live segment
+	}
 	s.registry.mu.Lock()
 	defer s.registry.mu.Unlock()
-	s.memory = nil
+	s.memory, s.guard = nil, nil
 	s.registry.free = append(s.registry.free, s)
 }

@@ -1,6 +1,10 @@
 package transport
 
-import "io"
+import (
+	"fmt"
+	"io"
+	"sync/atomic"
+)
 
 // A Remote is a peer's region, as one lane sees it. Lanes fill in the fields.
 type Remote struct {
@@ -14,16 +18,18 @@ type Remote struct {
 	// Owner is the region itself, if the peer is in this process.
 	Owner Region
 
-	// Mapping, if not nil, keeps Mapped valid until it is closed.
+	// Guard, if not nil, is 0 once a peer in another process has released the region.
+	Guard *atomic.Uint64
+
+	// Mapping, if not nil, keeps Mapped and Guard valid until it is closed.
 	Mapping io.Closer
 }
 
 // Hold reports whether Mapped may be touched, and keeps it so until [Remote.Drop]. A holder must not
-// wait for anything. Only a peer in this process can refuse: what another process releases stays
-// mapped, and harmless to touch.
+// wait for anything. What another process releases meanwhile stays mapped, and harmless to touch.
 func (r *Remote) Hold() bool {
 	if r.Owner == (Region{}) {
-		return true
+		return r.Guard == nil || r.Guard.Load() != 0
 	}
 	_, ok := r.Owner.Hold()
 	return ok
@@ -42,4 +48,36 @@ func (r *Remote) Close() {
 		r.Mapping.Close()
 	}
 	*r = Remote{}
+}
+
+// A RemoteList is one region of each of many peers. A gap is a zero Remote.
+type RemoteList []Remote
+
+// NewRemoteList unpacks keys[i] on lanes[i], and leaves a gap where the lane is nil. If any lane is not
+// final, it unpacks nothing and returns [ErrNotConnected].
+func NewRemoteList(lanes []Lane, keys [][]byte) (RemoteList, error) {
+	for _, lane := range lanes {
+		if lane != nil && !lane.Connection().Final() {
+			return nil, ErrNotConnected
+		}
+	}
+	list := make(RemoteList, len(lanes))
+	for i, lane := range lanes {
+		if lane == nil {
+			continue
+		}
+		var err error
+		if list[i], err = lane.Unpack(keys[i]); err != nil {
+			list.Close()
+			return nil, fmt.Errorf("the key of rank %d: %w", i, err)
+		}
+	}
+	return list, nil
+}
+
+// Close closes every remote.
+func (l RemoteList) Close() {
+	for i := range l {
+		l[i].Close()
+	}
 }

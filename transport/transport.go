@@ -30,8 +30,20 @@ type Port interface {
 	// Lane returns the lane to a peer of the same domain. It is called once for each peer.
 	Lane(peer int) Lane
 
+	// AppendKey appends to b what a peer's lane needs to reach a region.
+	AppendKey(b []byte, r Region) ([]byte, error)
+
+	// Paths lists this host's other ways to its peers, on each of which the transport can be opened again.
+	Paths() []Path
+
 	// Close frees the port, whose lanes have been closed.
 	Close() error
+}
+
+// A Path is a host's attachment to a network, such as an interface.
+type Path struct {
+	Network string // equal on hosts that may reach each other by it
+	Address string // different on hosts that really do
 }
 
 // A Mapping says which of a peer's registered memory can be reached by load and store.
@@ -49,6 +61,7 @@ type Local struct {
 	Rank    int
 	Network Network
 	Memory  *Registry
+	Path    Path // to use; zero for the job's own
 
 	// Wake wakes the rank's poller. So does a write to the eventfd WakeFD, where the system has those.
 	Wake   func()
@@ -60,8 +73,8 @@ type Local struct {
 
 // A Network makes connections on which both sides have proved that they are ranks of this job.
 type Network interface {
-	// Listen listens on "tcp" or "unix". It calls admit on a goroutine of its own for each
-	// connection, and closing the listener waits for those calls.
+	// Listen listens on "tcp", "tcp ADDRESS" or "unix". It calls admit on a goroutine of its own for
+	// each connection, and closing the listener waits for those calls.
 	Listen(network string, admit func(peer int, conn net.Conn)) (address string, listener io.Closer, err error)
 
 	// Dial connects to an address that the peer got from Listen.

@@ -24,6 +24,14 @@ func Slice[T any](b []byte) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/SizeOf[T]())
 }
 
+// Cast returns s as a slice of a type whose fields, but not their names, are those of its own.
+func Cast[To, From any](s []From) []To {
+	if SizeOf[To]() != SizeOf[From]() {
+		panic("elem: a cast between types of different sizes")
+	}
+	return unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(s))), len(s))
+}
+
 // At returns the T at the start of b, which must be aligned for it. It panics if b is too short.
 func At[T any](b []byte) *T {
 	return (*T)(unsafe.Pointer(&b[:SizeOf[T]():len(b)][0]))

@@ -1,11 +1,9 @@
 package engine
 
 import (
-	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/tutti-go/tutti/transport"
 )
@@ -24,17 +22,15 @@ type Engine struct {
 	pace    Pace
 	driving atomic.Bool
 	wanted  atomic.Int32 // goroutines blocked on mu, to whom a polling loop gives way
-	open    atomic.Int32 // len(active)
 	parkers atomic.Int32 // len(parked)
+	polls   uint         // by drivers, so that cold lanes get their turn while others are busy
 	helper  helper
 	callers callers
 
 	mu        sync.Mutex
-	handler   Handler
 	endpoints *transport.Endpoints
-	lanes     []transport.Lane // by peer; nil until first use
-	active    []int            // the peers whose lanes have not ended
-	leaving   bool
+	main      Rail
+	active    []*slot // the lanes that have not ended, of all rails
 	parked    []*parker
 	sleep     sleep
 }
@@ -46,24 +42,19 @@ func New() (*Engine, error) {
 		return nil, err
 	}
 	e := &Engine{bell: b}
-	e.sleep.changed.L = &e.mu
+	e.sleep.changed.L, e.main.engine = &e.mu, e
 	return e, nil
 }
 
-// Local returns the part of a rank's [transport.Local] that the engine provides.
-func (e *Engine) Local() *transport.Local {
-	return &transport.Local{Wake: e.bell.ring, WakeFD: e.bell.descriptor(), Called: func(peer int) {
-		e.callers.add(peer)
-		e.bell.ring()
-	}}
-}
+// Main returns the rail of the endpoints, which carries all messages.
+func (e *Engine) Main() *Rail { return &e.main }
 
 // Start hands the engine its endpoints.
 func (e *Engine) Start(endpoints *transport.Endpoints, h Handler, pace Pace) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.endpoints, e.handler, e.pace = endpoints, h, pace
-	e.lanes = make([]transport.Lane, endpoints.Size())
+	e.endpoints, e.pace = endpoints, pace
+	e.main.handler, e.main.connect = h, func(peer int) transport.Lane { return endpoints.To(peer).Open() }
 	e.helper.start(e)
 }
 
@@ -95,30 +86,25 @@ func (e *Engine) release() {
 // Endpoints returns the engine's endpoints.
 func (e *Engine) Endpoints() *transport.Endpoints { return e.endpoints }
 
-// Lane returns the lane to a peer, opening it on first use. The lock must be held.
-func (e *Engine) Lane(peer int) transport.Lane {
-	if e.lanes[peer] == nil {
-		e.lanes[peer] = e.endpoints.To(peer).Open()
-		e.active = append(e.active, peer)
-		e.open.Add(1)
-		if e.leaving {
-			e.lanes[peer].Shutdown()
-		}
-	}
-	return e.lanes[peer]
-}
+// Lane returns the main rail's lane to a peer, opening it on first use. The lock must be held.
+func (e *Engine) Lane(peer int) transport.Lane { return e.main.Lane(peer) }
 
-// Cut closes the lane to a peer that is known to be dead. The lock must be held.
+// Cut closes the lanes to a peer that is known to be dead. The lock must be held.
 func (e *Engine) Cut(peer int, err error) {
-	if i := slices.Index(e.active, peer); i >= 0 {
-		e.lanes[peer].Close(err)
-		e.retire(i)
+	e.cut(func(s *slot) bool { return s.peer == peer }, err)
+}
+
+func (e *Engine) cut(which func(*slot) bool, err error) {
+	for i := slices.IndexFunc(e.active, which); i >= 0; i = slices.IndexFunc(e.active, which) {
+		e.retire(i).lane.Close(err)
 	}
 }
 
-func (e *Engine) retire(i int) {
+func (e *Engine) retire(i int) *slot {
+	s := e.active[i]
 	e.active = slices.Delete(e.active, i, i+1)
-	e.open.Add(-1)
+	s.rail.open.Add(-1)
+	return s
 }
 
 // Unpack opens a key of a peer whose lane is connected.
@@ -135,50 +121,37 @@ func (e *Engine) Nudge(peer int) {
 	e.Lane(peer).Nudge()
 }
 
-// progress polls every lane once. The lock must be held.
-func (e *Engine) progress() (moved bool) {
-	for _, peer := range e.callers.take() {
-		e.Lane(peer)
-		moved = true
+// coldAfter is the number of idle polls after which a socket is left out of quick ones, each of
+// which costs a system call.
+const coldAfter = 256
+
+// progress polls the lanes once: all, or only those that are cheap or in use. The lock must be held.
+func (e *Engine) progress(all bool) (moved bool) {
+	for _, c := range e.callers.take() {
+		if !c.rail.closed {
+			c.rail.Lane(c.peer)
+			moved = true
+		}
 	}
 	for i := 0; i < len(e.active); i++ { //nolint:intrange // the handler may open lanes
-		peer := e.active[i]
-		m, err := e.lanes[peer].Poll(e.handler)
-		if err != nil {
-			e.retire(i)
-			e.handler.Ended(peer, err)
-			return true // the handler may have changed the list
+		s := e.active[i]
+		if s.idle > coldAfter && !all {
+			continue
 		}
-		moved = moved || m
+		m, err := s.lane.Poll(s.rail.handler)
+		switch {
+		case err != nil:
+			e.cut(func(other *slot) bool { return other == s }, err)
+			s.rail.handler.Ended(s.peer, err)
+			return true // the handler may have changed the list
+		case m:
+			moved, s.idle = true, 0
+		case s.socket:
+			s.idle++
+		}
 	}
 	return moved
 }
-
-// Drain shuts down every lane, and waits until all that they carry is safe with the peers.
-// If ctx ends first it returns the peers that have not taken theirs.
-func (e *Engine) Drain(ctx context.Context) (late []int) {
-	e.Lock()
-	e.leaving = true
-	for _, peer := range e.active {
-		e.lanes[peer].Shutdown()
-	}
-	e.progress()
-	e.Unlock()
-	if e.Wait(ctx, drained{e}) == nil {
-		return nil
-	}
-	e.Lock()
-	defer e.Unlock()
-	return slices.Clone(e.active)
-}
-
-type drained struct{ e *Engine }
-
-func (d drained) Ready() bool { return d.e.open.Load() == 0 }
-func (drained) Drowsy()       {}
-
-// Stalled keeps the lanes polled, since no event marks a socket's last acknowledgement.
-func (drained) Stalled(time.Duration) time.Duration { return firstStall }
 
 // Close stops the helper and closes the lanes and endpoints. Nobody may wait afterwards.
 func (e *Engine) Close() (err error) {
@@ -189,50 +162,10 @@ func (e *Engine) Close() (err error) {
 			e.bell.ring()
 			e.sleep.changed.Wait()
 		}
-		for len(e.active) > 0 {
-			e.Cut(e.active[0], transport.ErrLeft)
-		}
-		e.callers.refuse()
+		e.main.close()
 		e.Unlock()
 		err = e.endpoints.Close()
 	}
 	e.bell.close()
 	return err
-}
-
-// callers holds the peers that have connected to this rank. Transports add to it from under locks of
-// their own, and so cannot take the engine's.
-type callers struct {
-	any atomic.Bool
-
-	mu      sync.Mutex
-	peers   []int
-	refused bool
-}
-
-func (c *callers) add(peer int) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !c.refused {
-		c.peers = append(c.peers, peer)
-		c.any.Store(true)
-	}
-}
-
-func (c *callers) take() []int {
-	if !c.any.Load() {
-		return nil
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	peers := c.peers
-	c.peers = nil
-	c.any.Store(false)
-	return peers
-}
-
-func (c *callers) refuse() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.peers, c.refused = nil, true
 }

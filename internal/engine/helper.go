@@ -72,7 +72,7 @@ func (e *Engine) help() bool {
 			e.sleep.changed.Wait()
 		case h.polled && h.stirred:
 			return e.standBy()
-		case e.progress():
+		case e.progress(true):
 		case h.stirred:
 			return e.standBy()
 		case e.arm() && !e.wakeParked():

@@ -38,8 +38,8 @@ func (e *Engine) rest(ctx context.Context, c Condition, timeout time.Duration) {
 // arm arms every lane and reports whether all are idle. The lock must be held.
 func (e *Engine) arm() (idle bool) {
 	e.sleep.events = e.sleep.events[:0]
-	for _, peer := range e.active {
-		event, idle := e.lanes[peer].Arm()
+	for _, s := range e.active {
+		event, idle := s.lane.Arm()
 		if !idle {
 			return false
 		}

@@ -122,9 +122,9 @@ func (e *Engine) drive(ctx context.Context, c Condition, k *clock, watching bool
 	}()
 	for {
 		moved := false
-		for range spinsPerLook {
-			moved = e.poll()
-			if c.Ready() || watching && !yielding && e.spinOn(c) {
+		for spin := range spinsPerLook {
+			moved = e.poll(yielding || watching || spin == spinsPerLook-1 || e.polls%(8*spinsPerLook) == 0)
+			if e.polls++; c.Ready() || watching && !moved && !yielding && e.spinOn(c) {
 				return nil
 			}
 			if moved || yielding || watching {
@@ -172,13 +172,13 @@ func (e *Engine) hook(ctx context.Context) (unhook func() bool) {
 }
 
 // poll makes progress, unless another goroutine has the lock or is about to.
-func (e *Engine) poll() (moved bool) {
+func (e *Engine) poll(all bool) (moved bool) {
 	if e.wanted.Load() > 0 || !e.mu.TryLock() {
 		runtime.Gosched()
 		return false
 	}
 	e.helper.polled = true
-	moved = e.progress()
+	moved = e.progress(all)
 	woke := e.wakeParked()
 	if moved {
 		e.Unlock()

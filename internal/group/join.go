@@ -71,8 +71,7 @@ func start(ctx context.Context, job *bootstrap.Job, s Settings, self card, hub t
 	}
 
 	// Connecting ends with an exchange, so no rank goes on before the overlay is whole.
-	local := n.engine.Local()
-	local.Rank, local.Network, local.Memory = job.Rank(), job, &n.memory
+	local := n.local(n.engine.Main())
 	endpoints, err := transport.Connect(ctx, local, job.Exchange, s.transports(job.Size(), hub))
 	if err != nil {
 		return nil, err

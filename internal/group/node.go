@@ -35,6 +35,13 @@ type node struct {
 	groups map[*Group]bool // the open ones
 }
 
+// local returns what the rank lends to the transports of a rail.
+func (n *node) local(rail *engine.Rail) *transport.Local {
+	local := rail.Local()
+	local.Rank, local.Network, local.Memory = n.job.Rank(), n.job, &n.memory
+	return local
+}
+
 func (n *node) announceBreak(context uint64, err error) {
 	cause, _ := fault.CauseOf(err)
 	n.overlay.Announce(member.Notice{Broke: &member.Break{Context: context, Cause: cause}})
@@ -102,7 +109,7 @@ func (n *node) forget(g *Group) error {
 	ctx, cancel := context.WithTimeout(context.Background(), n.settings.PeerTimeout)
 	defer cancel()
 	var err error
-	if late := n.engine.Drain(ctx); len(late) > 0 {
+	if late := n.engine.Main().Drain(ctx); len(late) > 0 {
 		err = fmt.Errorf("ranks %v of the job have not taken what was sent to them within %v", late, n.settings.PeerTimeout)
 	}
 	return errors.Join(err, n.release())

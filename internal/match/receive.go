@@ -142,7 +142,12 @@ func (r *Request) fetch(p *Peer, e envelope, transfer uint64, size int) {
 	}
 	r.stage, r.transfer, r.region = cleared, transfer, m.config.Memory.Register(r.buffer)
 	p.transfers.push(&r.link, r)
-	m.control = r.region.AppendKey(m.control[:0])
+	var err error
+	if m.control, err = m.engine.Endpoints().To(p.id).AppendKey(m.control[:0], r.region); err != nil {
+		c := p.channel
+		c.fail(c.Blame(c.rank, fmt.Errorf("it could not receive from rank %d: %w", p.rank, err)))
+		return
+	}
 	p.send(about(kindClear, transfer), m.control)
 }
 

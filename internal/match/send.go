@@ -2,6 +2,7 @@ package match
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 
 	"github.com/tutti-go/tutti/internal/call"
@@ -67,7 +68,7 @@ func (r *Request) put(key []byte) {
 	switch {
 	case inPlace:
 		r.finish(nil)
-	case err != nil && err != transport.ErrStale: //nolint:errorlint // bare only when the receiver has given up, and will say why
+	case err != nil && !errors.Is(err, transport.ErrStale): // the receiver has given up, and will say why
 		c.fail(c.Blame(c.rank, fmt.Errorf("it could not send to rank %d: %w", p.rank, err)))
 	}
 }

@@ -115,7 +115,12 @@ func (h *heap) alloc(size int) (segment, error) {
 }
 
 // commit needs no lock, since s keeps the heap open.
-func (h *heap) commit(s segment) error {
+func (h *heap) commit(s segment, node int) error {
+	if node != AnyNode {
+		if err := bind(s.memory, node); err != nil {
+			return err
+		}
+	}
 	// A signal undoes the call that it interrupts, so long calls might never finish.
 	const step = 2 << 20
 	for done := 0; done < len(s.memory); {

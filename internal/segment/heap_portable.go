@@ -23,5 +23,5 @@ func (heap) alloc(size int) (segment, error) {
 	return segment{memory: elem.Aligned(size, os.Getpagesize())}, nil
 }
 
-func (heap) commit(segment) error { return nil }
-func (heap) free(segment) error   { return nil }
+func (heap) commit(segment, int) error { return nil }
+func (heap) free(segment) error        { return nil }

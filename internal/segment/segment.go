@@ -35,25 +35,40 @@ var table struct {
 // ErrUnknown says that some memory is not the start of a live segment.
 var ErrUnknown = errors.New("not the start of a live segment")
 
-// Alloc returns size zero bytes, more than none, that start on a page. With commit it claims their
-// pages now, so that a shortage is an error; without, pages are claimed as they are touched.
-func Alloc(size int, commit bool) ([]byte, error) {
+// Alloc returns size zero bytes, more than none, that start on a page. Their pages are claimed as
+// they are touched.
+func Alloc(size int) ([]byte, error) {
+	s, err := add(size)
+	if err != nil {
+		return nil, err
+	}
+	return s.memory[:size:size], nil
+}
+
+// AnyNode stands for no NUMA node in particular.
+const AnyNode = -1
+
+// AllocOn is like [Alloc], but claims the pages now, on a NUMA node, so that a shortage is an error.
+func AllocOn(node, size int) ([]byte, error) {
+	s, err := add(size)
+	if err != nil {
+		return nil, err
+	}
+	if err := table.heap.commit(s, node); err != nil {
+		return nil, errors.Join(err, Free(s.memory))
+	}
+	return s.memory[:size:size], nil
+}
+
+func add(size int) (segment, error) {
 	table.mu.Lock()
+	defer table.mu.Unlock()
 	s, err := table.heap.alloc(size)
 	if err == nil {
 		i, _ := search(s.memory)
 		table.segments = slices.Insert(table.segments, i, s)
 	}
-	table.mu.Unlock()
-	if err != nil {
-		return nil, err
-	}
-	if commit {
-		if err := table.heap.commit(s); err != nil {
-			return nil, errors.Join(err, Free(s.memory))
-		}
-	}
-	return s.memory[:size:size], nil
+	return s, err
 }
 
 // Free ends the segment that starts at b. Peers that still map it read zeros.

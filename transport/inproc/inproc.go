@@ -51,6 +51,9 @@ type port struct {
 
 func (p *port) Address() string                                { return p.hub.name }
 func (p *port) Meet(context.Context, []string) (string, error) { return p.hub.name, nil }
+func (*port) Paths() []transport.Path                          { return nil }
+
+func (*port) AppendKey(b []byte, r transport.Region) ([]byte, error) { return r.AppendKey(b), nil }
 
 func (p *port) Lane(peer int) transport.Lane {
 	p.hub.mu.Lock()
@@ -65,7 +68,7 @@ func (p *port) Lane(peer int) transport.Lane {
 func (p *port) connect(peer int) {
 	other := p.hub.ports[peer]
 	if other == nil {
-		p.lanes[peer] = stream.NewLane(p.local, peer)
+		p.lanes[peer] = stream.NewLane(p.local, peer, transport.Connection{})
 		p.lanes[peer].Attach(nil, transport.ErrLeft)
 		return
 	}
@@ -79,7 +82,7 @@ func (p *port) connect(peer int) {
 	}
 	for _, end := range ends {
 		owner, to := end.other.peer, end.peer.local.Rank
-		owner.lanes[to] = stream.NewLane(owner.local, to)
+		owner.lanes[to] = stream.NewLane(owner.local, to, transport.Connection{})
 		owner.lanes[to].Attach(end, nil)
 	}
 	other.local.Called(p.local.Rank)

@@ -3,11 +3,13 @@
 package shm
 
 import (
+	"errors"
 	"fmt"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tutti-go/tutti/internal/elem"
 	"github.com/tutti-go/tutti/internal/segment"
 	"github.com/tutti-go/tutti/transport"
 	"github.com/tutti-go/tutti/transport/internal/key"
@@ -34,21 +36,42 @@ func (h *peerHeap) Map(k key.Key) (transport.Remote, error) {
 	if k.Place.Size == 0 {
 		return transport.Remote{}, nil
 	}
-	m := h.mappings[k.Place]
-	if m == nil {
-		memory, err := segment.Map(h.fd, k.Place)
+	m, err := h.use(k.Place)
+	if err != nil {
+		return transport.Remote{}, err
+	}
+	remote := transport.Remote{Mapped: m.memory[k.Start:][:k.Size:k.Size], Mapping: m}
+	if k.Guard.Size > 0 {
+		guard, err := h.use(k.Guard)
 		if err != nil {
-			return transport.Remote{}, fmt.Errorf("map a peer's memory: %w", err)
+			return transport.Remote{}, errors.Join(err, m.Close())
+		}
+		remote.Guard, remote.Mapping = elem.At[atomic.Uint64](guard.memory), guarded{m, guard}
+	}
+	return remote, nil
+}
+
+type guarded [2]*mapping
+
+func (g guarded) Close() error { return errors.Join(g[0].Close(), g[1].Close()) }
+
+// use returns the mapping of a segment, which the caller must close.
+func (h *peerHeap) use(place segment.Place) (*mapping, error) {
+	m := h.mappings[place]
+	if m == nil {
+		memory, err := segment.Map(h.fd, place)
+		if err != nil {
+			return nil, fmt.Errorf("map a peer's memory: %w", err)
 		}
 		m = &mapping{memory: memory}
 		m.users.Store(1)
 		h.makeRoom()
-		h.mappings[k.Place] = m
+		h.mappings[place] = m
 	}
 	h.clock++
 	m.used = h.clock
 	m.users.Add(1)
-	return transport.Remote{Mapped: m.memory[k.Start:][:k.Size:k.Size], Mapping: m}, nil
+	return m, nil
 }
 
 // makeRoom drops the mapping that was used longest ago, if the cache is full.

@@ -50,6 +50,8 @@ func (kind) Open(local *transport.Local) (_ transport.Port, err error) {
 	return p, nil
 }
 
+func (*port) Paths() []transport.Path { return nil }
+
 func (p *port) Address() string {
 	return p.host + "\n" + p.proofAddress + "\n" + p.Mesh.Address()
 }

@@ -7,6 +7,9 @@ package tcp
 
 import (
 	"context"
+	"net"
+	"net/netip"
+	"strings"
 
 	"github.com/tutti-go/tutti/transport"
 	"github.com/tutti-go/tutti/transport/internal/key"
@@ -23,7 +26,7 @@ func (kind) Name() string { return "tcp" }
 func (kind) Maps() transport.Mapping { return transport.MapsNothing }
 
 func (kind) Open(local *transport.Local) (transport.Port, error) {
-	mesh, err := stream.NewMesh(local, "tcp", upgrader(local))
+	mesh, err := stream.NewMesh(local, strings.TrimSpace("tcp "+local.Path.Address), upgrader(local))
 	if err != nil {
 		return nil, err
 	}
@@ -35,6 +38,33 @@ type port struct{ *stream.Mesh }
 func (p port) Meet(_ context.Context, addresses []string) (string, error) {
 	p.SetAddresses(addresses)
 	return "tcp", nil
+}
+
+// Paths has an address of each interface that is running, except loopback and the one in use.
+func (p port) Paths() (paths []transport.Path) {
+	own, _ := netip.ParseAddrPort(strings.TrimPrefix(p.Address(), "tcp "))
+	interfaces, _ := net.Interfaces() // without them there is still the job's own path
+	for _, iface := range interfaces {
+		if iface.Flags&(net.FlagRunning|net.FlagLoopback) != net.FlagRunning {
+			continue
+		}
+		var best netip.Prefix
+		addrs, _ := iface.Addrs() // one that has just vanished has none
+		for _, a := range addrs {
+			prefix, _ := netip.ParsePrefix(a.String())
+			if prefix.Addr() == own.Addr() {
+				best = netip.Prefix{}
+				break
+			}
+			if !best.IsValid() && prefix.Addr().IsGlobalUnicast() {
+				best = prefix
+			}
+		}
+		if best.IsValid() {
+			paths = append(paths, transport.Path{Network: best.Masked().String(), Address: best.Addr().String()})
+		}
+	}
+	return paths
 }
 
 // unmapped is the part of a pipe that a socket has no use for.

@@ -113,7 +113,7 @@ func New(ctx context.Context, g *group.Group, stamp call.Stamp, ranks []int, map
 	size := page + 2*sizes.Outbox + len(ranks)*sizes.Tray
 	if maps == transport.MapsAll {
 		a.mine.memory = elem.Aligned(size, page) // where the race detector can see it
-	} else if a.mine.memory, err = segment.Alloc(size, false); err != nil {
+	} else if a.mine.memory, err = segment.Alloc(size); err != nil {
 		return nil, err
 	}
 	a.mine.control = elem.At[control](a.mine.memory)

@@ -15,13 +15,16 @@ type Key struct {
 	Size  int
 	Place segment.Place // the shared segment that holds the region; zero if none does
 	Start int           // where in that segment the region starts
+	Guard segment.Place // a segment whose first word is 0 once the region is released; zero if none
 }
 
-const size = 5 * 8
+const size = 7 * 8
 
 // Append appends the key's wire form to b.
 func (k Key) Append(b []byte) []byte {
-	for _, word := range [...]uint64{k.ID, uint64(k.Size), uint64(k.Place.Offset), uint64(k.Place.Size), uint64(k.Start)} {
+	for _, word := range [...]uint64{
+		k.ID, uint64(k.Size), uint64(k.Place.Offset), uint64(k.Place.Size), uint64(k.Start), uint64(k.Guard.Offset), uint64(k.Guard.Size),
+	} {
 		b = binary.LittleEndian.AppendUint64(b, word)
 	}
 	return b
@@ -34,11 +37,12 @@ func Parse(b []byte) (Key, error) {
 	}
 	word := func(i int) uint64 { return binary.LittleEndian.Uint64(b[8*i:]) }
 	length, offset, span, start := word(1), word(2), word(3), word(4)
-	if length|offset|span|start > math.MaxInt || span > 0 && start+length > span {
+	if length|offset|span|start|word(5)|word(6) > math.MaxInt || span > 0 && start+length > span || 0 < word(6) && word(6) < 8 {
 		return Key{}, fmt.Errorf("a key for %d bytes at %d of a segment of %d", length, start, span)
 	}
 	return Key{
 		ID: word(0), Size: int(length),
 		Place: segment.Place{Offset: int64(offset), Size: int64(span)}, Start: int(start),
+		Guard: segment.Place{Offset: int64(word(5)), Size: int64(word(6))},
 	}, nil
 }

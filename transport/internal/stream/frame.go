@@ -26,14 +26,33 @@ type frameKind uint8
 
 const (
 	frameMessage frameKind = iota + 1
-	framePut               // the header is the signal's notice
+	framePut               // the header is the signal; see [signalHeader]
 	frameGet               // has descriptors but no payload
-	frameReply             // answers the oldest get: its data, then a byte that is 1 if they are valid
-	frameBye
+	frameAtomic            // Tag is 1 for a swap, Context the comparand, Args the region, offset and value
+	frameFlush             // Context is the stream
+	frameReply             // answers the oldest of those three: any data, then a byte that is 1 if they are valid
+	frameRefused           // a put of the stream in Context had no place
+	frameBye               // Args[0] is how many puts of streams have arrived
 )
 
-// flagContinues marks a put frame that is not the first of its put.
-const flagContinues = 1
+// The flags of a put frame.
+const (
+	flagContinues = 1 << iota // it is not the first of its put
+	flagLast
+)
+
+// signalHeader returns the header of a put's last frame. That is the notice, or has Kind 0, the stream
+// as Context, and as Args the region, offset and addend of the word. The other frames have only the stream.
+func signalHeader(s transport.Signal) transport.Header {
+	if s.Notice.Kind != 0 {
+		return s.Notice
+	}
+	h := transport.Header{Context: s.Stream}
+	if w := s.Word; w.Remote != nil {
+		h.Args = [3]uint64{w.Remote.ID, uint64(w.Offset), s.Add}
+	}
+	return h
+}
 
 type prefix struct {
 	kind     frameKind
@@ -60,7 +79,7 @@ func (p *prefix) decode(b *[prefixSize]byte) error {
 	p.header.Kind, p.header.Tag, p.header.Context = le.Uint32(b[8:]), le.Uint32(b[12:]), le.Uint64(b[16:])
 	p.header.Args = [3]uint64{le.Uint64(b[24:]), le.Uint64(b[32:]), le.Uint64(b[40:])}
 	listed := p.kind == framePut || p.kind == frameGet
-	if p.kind < frameMessage || p.kind > frameBye || payload > maxPayload || p.segments > maxSegments || p.segments > 0 && !listed {
+	if p.kind < frameMessage || p.kind > frameBye || payload > maxPayload || p.segments > maxSegments || p.segments > 0 && !listed || payload > 0 && p.kind > frameGet && p.kind != frameReply {
 		return fmt.Errorf("bad frame of kind %d with %d segments and %d bytes", p.kind, p.segments, payload)
 	}
 	return nil

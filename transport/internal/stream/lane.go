@@ -38,16 +38,18 @@ type Lane struct {
 	peer     int
 	registry *transport.Registry
 	wake     func()
+	pending  transport.Connection
 
 	arrival atomic.Pointer[arrival] // set once, from any goroutine
 	pipe    Pipe                    // nil until the arrival is taken up, and after the end
 	err     error                   // why the lane has ended
 	leaving bool
 
-	out  outbound
-	in   inbound
-	gets queue // the frames of gets that await their replies
-	free queue
+	out     outbound
+	in      inbound
+	asked   queue // the frames that await their replies
+	streams streams
+	free    queue
 }
 
 // An arrival is the outcome of connecting.
@@ -56,9 +58,9 @@ type arrival struct {
 	err  error
 }
 
-// NewLane returns a lane that queues what it is given until [Lane.Attach].
-func NewLane(local *transport.Local, peer int) *Lane {
-	return &Lane{peer: peer, registry: local.Memory, wake: local.Wake}
+// NewLane returns a lane that queues what it is given until [Lane.Attach], and is in the given state till then.
+func NewLane(local *transport.Local, peer int, pending transport.Connection) *Lane {
+	return &Lane{peer: peer, registry: local.Memory, wake: local.Wake, pending: pending}
 }
 
 // Attach gives the lane its pipe, or the reason why it will have none. Only the first call counts.
@@ -71,10 +73,33 @@ func (l *Lane) Attach(pipe Pipe, err error) {
 	}
 }
 
+// Connection implements [transport.Lane]. A lane that has failed has nothing more to wait for.
+func (l *Lane) Connection() transport.Connection {
+	c := l.pending
+	if !c.Final() && l.arrival.Load() != nil {
+		c.Confirmed, c.Manager = true, false
+	}
+	return c
+}
+
+// takeUp starts to use the outcome of connecting, and reports whether there was one.
+func (l *Lane) takeUp() bool {
+	a := l.arrival.Load()
+	switch {
+	case l.pipe != nil || l.err != nil || a == nil:
+		return false
+	case a.err != nil:
+		l.Close(a.err)
+	default:
+		l.pipe = a.pipe
+	}
+	return true
+}
+
 // Unpack implements [transport.Lane].
 func (l *Lane) Unpack(b []byte) (transport.Remote, error) {
 	k, err := key.Parse(b)
-	switch {
+	switch l.takeUp(); {
 	case err != nil:
 		return transport.Remote{}, err
 	case l.err != nil:
@@ -90,15 +115,9 @@ func (l *Lane) Unpack(b []byte) (transport.Remote, error) {
 // Poll implements [transport.Lane].
 func (l *Lane) Poll(sink transport.Sink) (moved bool, err error) {
 	if l.pipe == nil {
-		a := l.arrival.Load()
-		if l.err != nil || a == nil {
-			return false, l.err
+		if moved = l.takeUp(); l.pipe == nil {
+			return moved, l.err
 		}
-		if a.err != nil {
-			l.Close(a.err)
-			return true, l.err
-		}
-		l.pipe, moved = a.pipe, true
 	}
 	read, err := l.receive(sink)
 	if err != nil {
@@ -152,7 +171,7 @@ func (l *Lane) Nudge() {
 // Shutdown implements [transport.Lane].
 func (l *Lane) Shutdown() {
 	if l.usable() == nil {
-		l.sendFrame(&prefix{kind: frameBye}, nil)
+		l.sendFrame(&prefix{kind: frameBye, header: transport.Header{Args: [3]uint64{l.streams.arrived}}}, nil)
 		l.leaving = true
 	}
 }
@@ -167,10 +186,10 @@ func (l *Lane) usable() error {
 // Cancel implements [transport.Lane].
 func (l *Lane) Cancel(done transport.Completion) {
 	l.cancelOutbound(done)
-	for o := l.gets.head; o != nil; o = o.next {
+	for o := l.asked.head; o != nil; o = o.next {
 		if o.done == done {
 			o.done = nil
-			if o == l.gets.head && l.in.landing && l.in.prefix.kind == frameReply {
+			if o == l.asked.head && l.in.landing && l.in.prefix.kind == frameReply {
 				l.in.parts.forget(1)
 			}
 		}
@@ -192,7 +211,7 @@ func (l *Lane) Close(err error) {
 	}
 	l.out.parts.reset()
 	l.in.parts.reset()
-	for _, q := range []*queue{&l.out.queue, &l.gets} {
+	for _, q := range []*queue{&l.out.queue, &l.asked} {
 		for q.head != nil {
 			l.fail(q.head, err)
 			q.pop()
@@ -209,6 +228,9 @@ func (l *Lane) fail(o *op, err error) {
 	if done := o.done; done != nil {
 		o.done = nil
 		l.Cancel(done)
+		if o.kind == opFlush && o.mark <= l.streams.settled && !l.streams.refused[o.header.Context] {
+			err = nil // the peer vouched for the puts as it left
+		}
 		done.Complete(err)
 	}
 }

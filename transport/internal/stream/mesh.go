@@ -20,6 +20,7 @@ import (
 type Mesh struct {
 	local    *transport.Local
 	upgrade  Upgrade
+	pending  transport.Connection // the state of a lane that is still connecting
 	address  string
 	listener io.Closer
 	ctx      context.Context // ends with the mesh
@@ -48,6 +49,11 @@ const (
 // NewMesh listens on the given network.
 func NewMesh(local *transport.Local, network string, upgrade Upgrade) (*Mesh, error) {
 	m := &Mesh{local: local, upgrade: upgrade, links: make(map[int]*link)}
+	if network == "unix" { // it only passes the descriptors of what will carry the data
+		m.pending.Manager = true
+	} else {
+		m.pending.Sockets = true
+	}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	var err error
 	if m.address, m.listener, err = local.Network.Listen(network, m.admit); err != nil {
@@ -59,6 +65,9 @@ func NewMesh(local *transport.Local, network string, upgrade Upgrade) (*Mesh, er
 
 // Address returns where the mesh listens.
 func (m *Mesh) Address() string { return m.address }
+
+// AppendKey implements [transport.Port].
+func (*Mesh) AppendKey(b []byte, r transport.Region) ([]byte, error) { return r.AppendKey(b), nil }
 
 // SetAddresses tells the mesh where each rank listens.
 func (m *Mesh) SetAddresses(addresses []string) {
@@ -82,7 +91,7 @@ func (m *Mesh) Lane(peer int) transport.Lane {
 
 func (m *Mesh) link(peer int) *link {
 	if m.links[peer] == nil {
-		m.links[peer] = &link{lane: NewLane(m.local, peer)}
+		m.links[peer] = &link{lane: NewLane(m.local, peer, m.pending)}
 	}
 	return m.links[peer]
 }

@@ -15,20 +15,27 @@ type op struct {
 
 	// list is the segments of a put or get. Those before at have been dealt with, and list[at] is
 	// trimmed as it goes.
-	list   []transport.Segment
-	at     int
-	notice transport.Header
-	framed bool // a frame of this op has been started
-	last   bool // no more frames follow
+	list      []transport.Segment
+	at        int
+	header    transport.Header // of the last frame
+	word      transport.Word   // a signal's, if it is to be raised by a store
+	signalled bool             // the signal needs a frame, even if the data do not
+	atomic    *transport.Atomic
+	mark      uint64 // of a flush: the puts that it settles
+	streaming bool   // its stores bypass the cache
+	framed    bool   // a frame of this op has been started
+	last      bool   // no more frames follow
 }
 
 type opKind uint8
 
 const (
-	opRaw   opKind = iota // frames that the lane owns
-	opPut                 // the caller's put
-	opGet                 // the caller's get, or in Lane.gets one frame's share of it
-	opReply               // the answer to a peer's get
+	opRaw opKind = iota // frames that the lane owns
+	opPut               // the caller's put
+	opGet               // the caller's get, or in Lane.asked one frame's share of it
+	opAtomic
+	opFlush
+	opReply // the answer to a peer's get
 )
 
 // A queue is a list of ops, first in, first out.
@@ -89,3 +96,11 @@ func (o *op) take(limit int) transport.Segment {
 // nextIsMapped and nextIsFramed tell how the next segment travels, if there is one.
 func (o *op) nextIsMapped() bool { return o.at < len(o.list) && o.list[o.at].Remote.Mapped != nil }
 func (o *op) nextIsFramed() bool { return o.at < len(o.list) && o.list[o.at].Remote.Mapped == nil }
+
+// stream returns the stream of a put, or 0.
+func (o *op) stream() uint64 {
+	if o.kind != opPut || o.header.Kind != 0 {
+		return 0
+	}
+	return o.header.Context
+}

@@ -21,6 +21,7 @@ type inbound struct {
 	descriptors []byte
 	done        transport.Completion // of the arriving message
 	valid       [1]byte              // of the arriving reply
+	word        [8]byte              // of the arriving reply to an atomic
 	spoiled     bool                 // a frame of the arriving put had no place
 	heard       bool                 // the peer has sent something
 }
@@ -105,18 +106,26 @@ func (l *Lane) place(sink transport.Sink) error {
 			l.out.queue.push(reply)
 		}
 	case frameReply:
-		get := l.gets.head
+		get := l.asked.head
 		if get == nil || get.size != size {
-			return errors.New("bad frame that answers no get")
+			return errors.New("bad frame that answers no question")
 		}
 		for _, s := range get.list {
 			in.parts.add(s.Local)
+		}
+		if get.kind == opAtomic {
+			in.parts.add(in.word[:])
 		}
 		if get.done == nil {
 			in.parts.forget(0)
 		}
 		in.parts.add(in.valid[:])
+	case frameAtomic, frameFlush:
+		l.answer(&in.prefix)
+	case frameRefused:
+		l.streams.refused.add(in.prefix.header.Context)
 	case frameBye:
+		l.streams.settled = max(l.streams.settled, in.prefix.header.Args[0])
 		return transport.ErrLeft
 	}
 	return nil
@@ -132,20 +141,39 @@ func (l *Lane) landed(sink transport.Sink, missed bool) {
 			done.Complete(nil)
 		}
 	case framePut:
-		// A signal vouches for the data, so it is dropped with any of them.
 		in.spoiled = missed || in.spoiled && in.prefix.flags&flagContinues != 0
-		if in.prefix.header.Kind != 0 && !in.spoiled {
-			if _, done := sink.Receive(l.peer, &in.prefix.header, 0); done != nil {
-				done.Complete(nil)
-			}
+		if in.prefix.flags&flagLast != 0 {
+			l.signal(sink, &in.prefix.header)
 		}
 	case frameReply:
-		get := l.gets.pop()
-		if in.valid[0] != 1 {
-			l.fail(get, transport.ErrStale)
-		} else if get.last && get.done != nil {
-			get.done.Complete(nil)
+		l.answered(l.asked.pop())
+	}
+}
+
+// signal ends an arriving put. A signal vouches for the data, so it is dropped with any of them.
+func (l *Lane) signal(sink transport.Sink, h *transport.Header) {
+	if h.Kind != 0 {
+		if l.in.spoiled {
+			return
 		}
-		l.recycle(get)
+		if _, done := sink.Receive(l.peer, h, 0); done != nil {
+			done.Complete(nil)
+		}
+		return
+	}
+	s, stream := &l.streams, h.Context
+	if stream != 0 {
+		s.arrived++
+	}
+	if s.refusing[stream] {
+		return
+	}
+	valid := !l.in.spoiled
+	if valid && h.Args[0] != 0 {
+		_, valid = applyTo(l.registry.Find(h.Args[0]), h.Args[1], &transport.Atomic{Value: h.Args[2]})
+	}
+	if !valid && stream != 0 && !l.leaving {
+		s.refusing.add(stream)
+		l.sendFrame(&prefix{kind: frameRefused, header: transport.Header{Context: stream}}, nil)
 	}
 }

@@ -1,0 +1,154 @@
+package engine
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tutti-go/tutti/transport"
+)
+
+// A Rail is a lane to each peer, opened on first use. An engine has its main rail, and one more for
+// each connection that one-sided operations have made. The engine's lock guards it.
+type Rail struct {
+	engine  *Engine
+	handler Handler
+	connect func(peer int) transport.Lane
+	slots   []*slot      // by peer; nil until first use
+	open    atomic.Int32 // how many are active
+
+	leaving, closed bool
+}
+
+// A slot is a lane as the engine polls it.
+type slot struct {
+	lane   transport.Lane
+	rail   *Rail
+	peer   int
+	socket bool
+	idle   int // polls of a socket since it was last used
+}
+
+// NewRail returns a rail that can be used after [Rail.Start].
+func (e *Engine) NewRail() *Rail { return &Rail{engine: e, handler: mute{}} }
+
+// mute is the handler of a rail that carries no messages. Its users learn of a lane's end from the lane.
+type mute struct{}
+
+func (mute) Receive(int, *transport.Header, int) ([]byte, transport.Completion) { return nil, nil }
+func (mute) Ended(int, error)                                                   {}
+
+// Local returns the part of a rank's [transport.Local] that the engine provides for the rail's ports.
+func (r *Rail) Local() *transport.Local {
+	e := r.engine
+	return &transport.Local{Wake: e.bell.ring, WakeFD: e.bell.descriptor(), Called: func(peer int) {
+		e.callers.add(caller{r, peer})
+		e.bell.ring()
+	}}
+}
+
+// Start gives the rail its port, before any peer knows the port's address.
+func (r *Rail) Start(port transport.Port) {
+	r.engine.Lock()
+	defer r.engine.Unlock()
+	r.connect = port.Lane
+}
+
+// Lane returns the lane to a peer, opening it on first use. The lock must be held.
+func (r *Rail) Lane(peer int) transport.Lane {
+	if peer >= len(r.slots) {
+		r.slots = append(r.slots, make([]*slot, peer+1-len(r.slots))...)
+	}
+	s := r.slots[peer]
+	if s == nil {
+		s = &slot{lane: r.connect(peer), rail: r, peer: peer}
+		s.socket, r.slots[peer] = s.lane.Connection().Sockets, s
+		r.engine.active = append(r.engine.active, s)
+		r.open.Add(1)
+		if r.leaving {
+			s.lane.Shutdown()
+		}
+	}
+	s.idle = 0
+	return s.lane
+}
+
+// Drain shuts down every lane, and waits until all that they carry is safe with the peers.
+// If ctx ends first it returns the peers that have not taken theirs.
+func (r *Rail) Drain(ctx context.Context) (late []int) {
+	e := r.engine
+	e.Lock()
+	r.leaving = true
+	for _, s := range r.slots {
+		if s != nil {
+			s.lane.Shutdown()
+		}
+	}
+	e.progress(true)
+	e.Unlock()
+	if e.Wait(ctx, (*drained)(r)) == nil {
+		return nil
+	}
+	e.Lock()
+	defer e.Unlock()
+	for _, s := range e.active {
+		if s.rail == r {
+			late = append(late, s.peer)
+		}
+	}
+	return late
+}
+
+type drained Rail
+
+func (d *drained) Ready() bool { return d.open.Load() == 0 }
+func (*drained) Drowsy()       {}
+
+// Stalled keeps the lanes polled, since no event marks a socket's last acknowledgement.
+func (*drained) Stalled(time.Duration) time.Duration { return firstStall }
+
+// Close closes the rail's lanes at once. Its port may be closed afterwards.
+func (r *Rail) Close() {
+	r.engine.Lock()
+	defer r.engine.Unlock()
+	r.close()
+}
+
+func (r *Rail) close() {
+	r.closed = true
+	r.engine.cut(func(s *slot) bool { return s.rail == r }, transport.ErrLeft)
+}
+
+// callers holds the peers that have connected to this rank. Transports add to it from under locks of
+// their own, and so cannot take the engine's.
+type callers struct {
+	any atomic.Bool
+
+	mu    sync.Mutex
+	peers []caller
+}
+
+type caller struct {
+	rail *Rail
+	peer int
+}
+
+func (c *callers) add(peer caller) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.peers = append(c.peers, peer)
+	c.any.Store(true)
+}
+
+func (c *callers) take() []caller {
+	if !c.any.Load() {
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	peers := c.peers
+	c.peers = nil
+	c.any.Store(false)
+	return peers
+}

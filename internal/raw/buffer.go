@@ -1,0 +1,199 @@
+package raw
+
+import (
+	"errors"
+	"fmt"
+)
+
+// A Buffer is a string of bytes. The zero Buffer is empty. One that was made from bad arguments is
+// empty too, and carries the reason to whoever uses it.
+//
+// It has no exported field, so that a type defined on it shows nothing of it.
+type Buffer struct {
+	base []byte // a single run; the memory that a strided buffer lies in; nil otherwise
+	size int
+	skip int     // where in a file, or among the bytes of a layout, the buffer starts
+	form *format // nil for a single run of Go memory
+}
+
+// A format is what the slices of a buffer have in common.
+type format struct {
+	block       *Block  // nil for Go memory and for pieces
+	run, stride int     // of a strided buffer
+	origin      int     // where in its file a strided buffer's first run starts
+	plain       *format // of one of those runs
+	pieces      []Buffer
+	ends        []int // of the pieces
+	owner       bool  // the buffer came straight from the allocation
+	err         error
+}
+
+// Of returns the buffer of some Go memory.
+func Of(b []byte) Buffer { return Buffer{base: b, size: len(b)} }
+
+// In returns the buffer of a block's memory. If owner, freeing the buffer frees the block.
+func In(block *Block, owner bool) Buffer {
+	return Buffer{base: block.Bytes, size: len(block.Bytes), form: &format{block: block, owner: owner}}
+}
+
+// InFile returns the buffer of size bytes at an offset in a block that is a file.
+func InFile(block *Block, offset, size int) Buffer {
+	return Buffer{size: size, skip: offset, form: &format{block: block}}
+}
+
+// Bad returns a buffer that cannot be used.
+func Bad(err error) Buffer { return Buffer{form: &format{err: err}} }
+
+// Join returns the concatenation of buffers.
+func Join(buffers []Buffer) Buffer {
+	f, size := new(format), 0
+	for i, b := range buffers {
+		if err := b.Err(); err != nil {
+			return Bad(fmt.Errorf("piece %d: %w", i, err))
+		}
+		for piece := range b.Pieces {
+			size += piece.size
+			f.pieces, f.ends = append(f.pieces, piece), append(f.ends, size)
+		}
+	}
+	switch len(f.pieces) {
+	case 0:
+		return Buffer{}
+	case 1:
+		return f.pieces[0].Lent()
+	}
+	return Buffer{size: size, form: f}
+}
+
+// Len returns the number of bytes.
+func (b Buffer) Len() int { return b.size }
+
+// Err returns why the buffer cannot be used, or nil.
+func (b Buffer) Err() error {
+	if b.form == nil {
+		return nil
+	}
+	return b.check()
+}
+
+func (b Buffer) check() error {
+	if b.form.block != nil && b.form.block.freed.Load() {
+		return ErrFreed
+	}
+	if b.form.pieces != nil {
+		for piece := range b.Pieces {
+			if err := piece.Err(); err != nil {
+				return err
+			}
+		}
+	}
+	return b.form.err
+}
+
+// Block returns what holds the buffer, or nil for Go memory and for pieces.
+func (b Buffer) Block() *Block {
+	if b.form == nil {
+		return nil
+	}
+	return b.form.block
+}
+
+// Space returns the space of a buffer that is not in pieces.
+func (b Buffer) Space() Space {
+	if block := b.Block(); block != nil {
+		return block.Space
+	}
+	return Host
+}
+
+// IsRun reports whether the buffer is a single run.
+func (b Buffer) IsRun() bool { return b.form == nil || b.form.run == 0 && b.form.pieces == nil }
+
+// Host returns the bytes of a single run that the CPU can address, and reports whether it is one.
+func (b Buffer) Host() ([]byte, bool) {
+	if f := b.form; f != nil && (!b.IsRun() || f.err != nil || f.block != nil && (f.block.Space&Addressable == 0 || f.block.freed.Load())) {
+		return nil, false
+	}
+	return b.base, true
+}
+
+// Bytes returns the memory of a single run that is not in a file. It may be a device's.
+func (b Buffer) Bytes() []byte { return b.base }
+
+// Offset returns where in its file a single run starts.
+func (b Buffer) Offset() int64 { return int64(b.skip) }
+
+// Slice returns the elements i to j, which have unit bytes each.
+func (b Buffer) Slice(i, j, unit int) Buffer {
+	if n := b.size / max(unit, 1); i < 0 || j < i || j > n {
+		if b.form != nil && b.form.err != nil {
+			return b
+		}
+		return Bad(fmt.Errorf("the range [%d:%d] is out of bounds for length %d", i, j, n))
+	}
+	return b.Part(i*unit, (j-i)*unit)
+}
+
+// Part returns the n bytes from lo on, which must exist.
+func (b Buffer) Part(lo, n int) Buffer {
+	if b.size = n; b.IsRun() && b.Space() != File {
+		b.base = b.base[lo : lo+n]
+	} else {
+		b.skip += lo
+	}
+	return b
+}
+
+// Strided returns count runs of a single run, each of run elements and stride after the one before.
+func (b Buffer) Strided(count, run, stride, unit int) Buffer {
+	n := b.size / max(unit, 1)
+	switch {
+	case b.Err() != nil:
+		return Bad(b.Err())
+	case !b.IsRun():
+		return Bad(errors.New("only a single run can be strided"))
+	case count < 0 || run < 0 || stride < run:
+		return Bad(fmt.Errorf("%d runs of %d at a stride of %d: want none negative, and runs no longer than the stride", count, run, stride))
+	case count == 0 || run == 0:
+		return b.Part(0, 0)
+	case run > n || count-1 > (n-run)/stride:
+		return Bad(fmt.Errorf("%d runs of %d at a stride of %d are out of bounds for length %d", count, run, stride, n))
+	case count == 1 || run == stride:
+		return b.Part(0, count*run*unit).Lent()
+	}
+	return Buffer{base: b.base, size: count * run * unit, form: &format{block: b.Block(), run: run * unit, stride: stride * unit, origin: b.skip, plain: b.form}}
+}
+
+// Stride returns the bytes in a whole run and between the starts of two, or zeros unless the buffer is strided.
+func (b Buffer) Stride() (run, stride int) {
+	if b.form == nil {
+		return 0, 0
+	}
+	return b.form.run, b.form.stride
+}
+
+// Lent returns the buffer without the right to free it.
+func (b Buffer) Lent() Buffer {
+	if b.form != nil && b.form.owner {
+		b.form = &format{block: b.form.block}
+	}
+	return b
+}
+
+// Owns reports whether the buffer is all of an allocation that it may free.
+func (b Buffer) Owns() bool {
+	return b.form != nil && b.form.owner && b.size == len(b.form.block.Bytes)
+}
+
+// CheckPair checks two buffers that must have the same number of elements of unit bytes.
+func CheckPair(aName string, a Buffer, bName string, b Buffer, unit int) error {
+	switch {
+	case a.Err() != nil:
+		return fmt.Errorf("%s: %w", aName, a.Err())
+	case b.Err() != nil:
+		return fmt.Errorf("%s: %w", bName, b.Err())
+	case a.size != b.size:
+		return fmt.Errorf("%s has %d elements and %s has %d: they must be equal", aName, a.size/unit, bName, b.size/unit)
+	}
+	return nil
+}

@@ -1,0 +1,89 @@
+package raw
+
+import (
+	"math"
+	"slices"
+)
+
+// Piece returns the first piece, which is a single run or strided: all of a buffer that is not in pieces.
+func (b Buffer) Piece() Buffer {
+	if b.form == nil || b.form.pieces == nil || b.size == 0 {
+		return b
+	}
+	i, _ := slices.BinarySearch(b.form.ends, b.skip+1)
+	piece, left := b.form.pieces[i], b.form.ends[i]-b.skip
+	return piece.Part(piece.size-left, min(left, b.size))
+}
+
+// Pieces yields the pieces that are not empty.
+func (b Buffer) Pieces(yield func(Buffer) bool) {
+	for b.size > 0 {
+		piece := b.Piece()
+		if !yield(piece) {
+			return
+		}
+		b = b.Part(piece.size, b.size-piece.size)
+	}
+}
+
+// A Run is some bytes that lie together.
+type Run struct {
+	Bytes  []byte // nil in a file
+	Offset int    // in a file
+	Len    int
+	Block  *Block
+}
+
+// Head returns the first run of a buffer that is not empty, cut to at most limit bytes.
+func (b Buffer) Head(limit int) Run {
+	b = b.Piece()
+	r := Run{Bytes: b.base, Offset: b.skip, Len: min(b.size, limit), Block: b.Block()}
+	if f := b.form; f != nil && f.run > 0 {
+		within := b.skip % f.run
+		at := b.skip/f.run*f.stride + within
+		r.Offset, r.Len = f.origin+at, min(r.Len, f.run-within)
+		if r.Bytes != nil {
+			r.Bytes = r.Bytes[at:]
+		}
+	}
+	if r.Bytes != nil {
+		r.Bytes = r.Bytes[:r.Len]
+	}
+	return r
+}
+
+// First is like [Buffer.Head], but returns a buffer.
+func (b Buffer) First(limit int) Buffer {
+	if b = b.Piece(); b.IsRun() {
+		return b.Part(0, min(limit, b.size))
+	}
+	r := b.Head(limit)
+	if r.Bytes != nil {
+		r.Offset = 0
+	}
+	return Buffer{base: r.Bytes, size: r.Len, skip: r.Offset, form: b.form.plain}
+}
+
+// Zip calls fn on each pair of runs, of one length, in two buffers of one length.
+func Zip(a, b Buffer, fn func(a, b Run) error) error {
+	for a.size > 0 {
+		second := b.Head(math.MaxInt)
+		first := a.Head(second.Len)
+		if second.Len = first.Len; second.Bytes != nil {
+			second.Bytes = second.Bytes[:first.Len]
+		}
+		if err := fn(first, second); err != nil {
+			return err
+		}
+		a, b = a.Part(first.Len, a.size-first.Len), b.Part(first.Len, b.size-first.Len)
+	}
+	return nil
+}
+
+// Runs returns roughly how many runs a buffer that is not in pieces has.
+func (b Buffer) Runs() int {
+	if run, _ := b.Stride(); run > 0 {
+		return (b.size + run - 1) / run
+	}
+	return 1
+}

@@ -1,0 +1,98 @@
+package memory
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+
+	"github.com/tutti-go/tutti/internal/elem"
+	"github.com/tutti-go/tutti/internal/raw"
+)
+
+// A Buffer is a sequence of elements in some memory. Like a slice it is a small value that refers to
+// them, and the zero Buffer is empty.
+//
+// The functions that make a Buffer without an error to return do not panic on bad arguments. They
+// return an empty Buffer that makes any call which is given it fail with the reason.
+type Buffer[T any] raw.Buffer
+
+// Of returns the buffer of a slice. T must hold no pointers.
+func Of[T any](s []T) Buffer[T] {
+	if _, err := sizeOf[T](0); err != nil {
+		return Buffer[T](raw.Bad(err))
+	}
+	return Buffer[T](raw.Of(elem.Bytes(s)))
+}
+
+// File returns the buffer of n elements at a byte offset in a file, in this machine's byte order.
+// Writing may extend the file, and reading past its end is an error.
+func File[T any](f *os.File, offset int64, n int) Buffer[T] {
+	size, err := sizeOf[T](n)
+	switch {
+	case f == nil:
+		err = errors.New("the file is nil")
+	case offset < 0 || offset > int64(math.MaxInt-size):
+		err = fmt.Errorf("the offset %d in %s is out of range", offset, f.Name())
+	}
+	if err != nil {
+		return Buffer[T](raw.Bad(err))
+	}
+	return Buffer[T](raw.InFile(&raw.Block{Space: raw.File, File: f}, int(offset), size))
+}
+
+// Join returns the concatenation of buffers, which may be of different kinds. It copies nothing.
+func Join[T any](pieces ...Buffer[T]) Buffer[T] {
+	return Buffer[T](raw.Join(elem.Cast[raw.Buffer](pieces)))
+}
+
+// sizeOf returns the bytes in n elements of a type that a buffer can have.
+func sizeOf[T any](n int) (int, error) {
+	size := elem.SizeOf[T]()
+	if _, err := elem.Of[T](); err != nil {
+		return 0, err
+	}
+	switch {
+	case size == 0:
+		return 0, errors.New("the elements of a buffer must have a size")
+	case n < 0 || n > math.MaxInt/size:
+		return 0, fmt.Errorf("length %d is out of range", n)
+	}
+	return n * size, nil
+}
+
+// Len returns the number of elements.
+func (b Buffer[T]) Len() int { return raw.Buffer(b).Len() / max(elem.SizeOf[T](), 1) }
+
+// Slice returns the elements i to j, as b[i:j] would.
+func (b Buffer[T]) Slice(i, j int) Buffer[T] {
+	return Buffer[T](raw.Buffer(b).Slice(i, j, elem.SizeOf[T]()))
+}
+
+// Strided returns count runs of b, which must be a single run. Each has run elements, and starts stride
+// elements after the one before. Column j of a matrix is m.Slice(j, m.Len()).Strided(rows, 1, columns).
+func (b Buffer[T]) Strided(count, run, stride int) Buffer[T] {
+	return Buffer[T](raw.Buffer(b).Strided(count, run, stride, elem.SizeOf[T]()))
+}
+
+// Host returns the elements as a slice, or nil unless they are one run that the CPU can address.
+func (b Buffer[T]) Host() []T {
+	bytes, _ := raw.Buffer(b).Host()
+	return elem.Slice[T](bytes)
+}
+
+// Kind returns the kind of the buffer's memory. A file counts as [Host], and pieces as the first of them.
+func (b Buffer[T]) Kind() Kind {
+	if block := raw.Buffer(b).Piece().Block(); block != nil {
+		return Kind(raw.WrapKind(block.Kind))
+	}
+	return Host
+}
+
+// Device returns the device that the buffer is on, or was allocated near, or else [AnyDevice].
+func (b Buffer[T]) Device() SysDev {
+	if block := raw.Buffer(b).Piece().Block(); block != nil {
+		return SysDev(raw.SysDevAt(block.BusID))
+	}
+	return AnyDevice
+}

@@ -1,0 +1,80 @@
+package memory
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/tutti-go/tutti/internal/raw"
+	"github.com/tutti-go/tutti/internal/segment"
+	"github.com/tutti-go/tutti/internal/sysdev"
+)
+
+// A Kind is a kind of memory: [Host], or cuda.Memory. Two are equal if they are the same kind.
+type Kind raw.KindOf
+
+// Host, the zero Kind, is the memory of the CPU. Allocations of it are like those of [Make].
+var Host Kind
+
+// String returns the name of the kind.
+func (k Kind) String() string { return k.allocator().String() }
+
+func (k Kind) allocator() raw.Kind {
+	if kind := raw.KindOf(k).Kind(); kind != nil {
+		return kind
+	}
+	return host{}
+}
+
+type host struct{}
+
+func (host) String() string { return "host" }
+
+func (host) Alloc(busID string, size int) (*raw.Block, error) {
+	node := segment.AnyNode
+	if busID != "" {
+		node = sysdev.System().Node(busID)
+	}
+	block := &raw.Block{Space: raw.Host, BusID: busID, Release: func() error { return nil }}
+	if size == 0 {
+		return block, nil
+	}
+	var err error
+	block.Bytes, err = segment.AllocOn(node, size)
+	block.Release = func() error { return segment.Free(block.Bytes) }
+	return block, err
+}
+
+// Alloc returns n zeroed elements of a kind of memory. T must hold no pointers.
+//
+// If dev names a device, GPU memory lands on it, whatever device the thread has current, and host
+// memory on its NUMA node. A device that cannot serve the kind is an error. The garbage collector
+// does not manage the buffer: return it with [Buffer.Free].
+func Alloc[T any](kind Kind, dev SysDev, n int) (Buffer[T], error) {
+	size, err := sizeOf[T](n)
+	var block *raw.Block
+	if err == nil {
+		block, err = kind.allocator().Alloc(dev.BusID(), size)
+	}
+	if err != nil {
+		err = fmt.Errorf("memory.Alloc: %w", err)
+		return Buffer[T](raw.Bad(err)), err
+	}
+	return Buffer[T](raw.In(block, true)), nil
+}
+
+// Free returns a buffer that [Alloc] made, which no call may still be using. Using it or its slices
+// afterwards is an error, but touching what [Buffer.Host] returned crashes the program.
+// Freeing a buffer from [Of] or [File] does nothing.
+func (b Buffer[T]) Free() error {
+	var err error
+	switch r := raw.Buffer(b); {
+	case r.Owns():
+		err = r.Block().Free()
+	case r.Block() != nil && r.Block().Release != nil:
+		err = errors.New("the buffer is not one that Alloc returned, but a view of one, or a window's")
+	}
+	if err != nil {
+		return fmt.Errorf("free: %w", err)
+	}
+	return nil
+}
