@@ -15,14 +15,12 @@ type benchCase struct {
 	cores     int  // if not zero, the job may use only this many
 	shared    bool // Tutti's buffers come from memory.Make
 	tcp       bool
+	twoHosts  bool        // the ranks are divided between two network namespaces
 	peers     []contender // the ratio is against the fastest of these
 	extras    []contender // shown, but not part of the ratio
 	target    target
-	note      string // what favours Tutti
+	note      string // what a reader of the ratios must know, such as what favours Tutti
 }
-
-// A target bounds the ratios of the fastest peer's time over Tutti's.
-type target struct{ geomean, minimum float64 }
 
 // launchToExit stands for the whole life of a job that does one barrier.
 const launchToExit = "launch"
@@ -33,26 +31,38 @@ var (
 )
 
 var cases = []benchCase{
-	ordinaryCase("allreduce", "AllReduce", target{1.6, 0.9}),
-	makeCase("allreduce", "AllReduce", target{2.3, 1.5}),
+	ordinaryCase("allreduce", "AllReduce", atLeast(1.6, 0.9)),
+	makeCase("allreduce", "AllReduce", atLeast(2.3, 1.5)),
 	{
 		name: "allreduce-tcp", title: "AllReduce, 2 processes, TCP over loopback",
-		operation: "allreduce", ranks: 2, tcp: true, peers: onlyOpenMPI, target: target{1.3, 1},
+		operation: "allreduce", ranks: 2, tcp: true, peers: onlyOpenMPI, target: atLeast(1.3, 1),
 	},
 	{
 		// Of the peers, only Open MPI yields when ranks outnumber cores.
 		name: "allreduce-8on2", title: "AllReduce, 8 processes on 2 cores",
-		operation: "allreduce", ranks: 8, cores: 2, peers: onlyOpenMPI, target: target{2.5, 1.3},
+		operation: "allreduce", ranks: 8, cores: 2, peers: onlyOpenMPI, target: atLeast(2.5, 1.3),
 	},
-	ordinaryCase("broadcast", "Broadcast", target{1.2, 0.85}),
-	makeCase("broadcast", "Broadcast", target{1.6, 1}),
-	ordinaryCase("allgather", "AllGather", target{1.2, 0.85}),
-	makeCase("allgather", "AllGather", target{1.6, 1}),
-	ordinaryCase("pingpong", "Send/Recv ping-pong (one way)", target{1.2, 0.85}),
-	makeCase("pingpong", "Send/Recv ping-pong (one way)", target{1.6, 1}),
+	{
+		name: "allreduce-2hosts", title: "AllReduce, 2 hosts (namespaces) of 2 processes",
+		operation: "allreduce", ranks: 4, twoHosts: true, peers: []contender{openMPI, openMPIFlat}, target: atLeast(1.5, 1),
+		note: "All use shared memory within a host and TCP between hosts. " + openMPIFlat.name +
+			" is Open MPI without han, its two-level collectives.",
+	},
+	reproducibleCase(2),
+	reproducibleCase(6),
+	ordinaryCase("broadcast", "Broadcast", atLeast(1.2, 0.85)),
+	makeCase("broadcast", "Broadcast", atLeast(1.6, 1)),
+	ordinaryCase("allgather", "AllGather", atLeast(1.2, 0.85)),
+	makeCase("allgather", "AllGather", atLeast(1.6, 1)),
+	ordinaryCase("reducescatter", "ReduceScatter", atLeast(1.2, 0.85)),
+	makeCase("reducescatter", "ReduceScatter", atLeast(1.6, 1)),
+	ordinaryCase("alltoall", "AllToAll", atLeast(1.2, 0.85)),
+	makeCase("alltoall", "AllToAll", atLeast(1.6, 1)),
+	ordinaryCase("pingpong", "Send/Recv ping-pong (one way)", atLeast(1.2, 0.85)),
+	makeCase("pingpong", "Send/Recv ping-pong (one way)", atLeast(1.6, 1)),
 	{
 		name: "launch", title: "Launch to exit of 4 ranks that do one barrier",
-		operation: launchToExit, ranks: 4, peers: allPeers, target: target{geomean: 3},
+		operation: launchToExit, ranks: 4, peers: allPeers, target: atLeast(3, 0),
 	},
 }
 
@@ -69,6 +79,14 @@ func makeCase(operation, title string, t target) benchCase {
 		operation: operation, ranks: 2, shared: true, peers: allPeers, extras: []contender{intelSharedHeap}, target: t,
 		note: "The peers use ordinary memory. " + intelSharedHeap.name +
 			" is Intel MPI with MPI_Alloc_mem and its shared heap, and is not in the ratio.",
+	}
+}
+
+func reproducibleCase(ranks int) benchCase {
+	return benchCase{
+		name: fmt.Sprint("reproducible-", ranks), title: fmt.Sprintf("AllReduce in reproducible mode, %d processes, ordinary slices", ranks),
+		operation: "allreduce", ranks: ranks, peers: []contender{reproducible}, target: atMost(1.3),
+		note: "Here the ratio is a cost: Tutti's time in reproducible mode over its time by default.",
 	}
 }
 

@@ -6,7 +6,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -16,6 +18,34 @@ type command struct{ args, env []string }
 
 func (c command) String() string {
 	return strings.TrimSpace(strings.Join(c.env, " ") + " " + strings.Join(c.args, " "))
+}
+
+// under returns c as the last arguments of another program, such as taskset.
+func (c command) under(args ...string) command {
+	return command{slices.Concat(args, c.args), c.env}
+}
+
+// together runs the commands at once, and returns the standard output of the first. When one fails it
+// ends the others, and returns that one's error.
+func together(ctx context.Context, commands []command) ([]byte, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var (
+		wg      sync.WaitGroup
+		failed  sync.Once
+		first   error
+		outputs = make([][]byte, len(commands))
+	)
+	for i, c := range commands {
+		wg.Go(func() {
+			var err error
+			if outputs[i], err = c.output(ctx); err != nil {
+				failed.Do(func() { first = err; cancel() })
+			}
+		})
+	}
+	wg.Wait()
+	return outputs[0], first
 }
 
 // output runs c and returns its standard output. An error includes what c said on standard error.

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"crypto/rand"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -11,87 +13,119 @@ import (
 type contender struct {
 	name    string
 	library *library // nil for Tutti
-	command func(*workspace, job) command
+	// commands returns the programs that make up a job. The first prints the results.
+	commands func(*workspace, job) []command
 }
 
 var (
-	tutti           = contender{"Tutti", nil, tuttiCommand}
-	openMPI         = contender{"Open MPI", openMPILibrary, openMPICommand}
-	mpich           = contender{"MPICH", mpichLibrary, mpichCommand}
-	intelMPI        = contender{"Intel MPI", intelLibrary, intelCommand}
-	intelSharedHeap = contender{"Intel heap", intelLibrary, intelSharedHeapCommand}
+	tutti           = contender{"Tutti", nil, tuttiWith()}
+	reproducible    = contender{"Reproducible", nil, tuttiWith("--reproducible")}
+	openMPI         = contender{"Open MPI", openMPILibrary, openMPIWith("")}
+	openMPIFlat     = contender{"OMPI flat", openMPILibrary, openMPIWith("--mca coll ^han")}
+	mpich           = contender{"MPICH", mpichLibrary, mpichCommands}
+	intelMPI        = contender{"Intel MPI", intelLibrary, intelWith("malloc")}
+	intelSharedHeap = contender{"Intel heap", intelLibrary, intelWith("mpi", "I_MPI_SHM_HEAP=1")}
 )
 
-// A job is a case made ready for this machine.
+// A job is a case made ready for this machine, at one size.
 type job struct {
 	benchCase
-	sizes []int
-	slots int // the cores that it may use
+	size    int
+	cpus    []string // one for each core that it may use
+	network *network // nil on one host
 }
 
-func (j job) sizeArgs() []string {
-	var args []string
-	for _, size := range j.sizes {
-		args = append(args, strconv.Itoa(size))
+// sizeArgs returns the sizes that the job runs. Only the last counts. Small sizes are measured within
+// milliseconds, so without the calls of the first they would see the wake of the launch.
+func (j job) sizeArgs() []string { return []string{"8", strconv.Itoa(j.size)} }
+
+func tuttiWith(flags ...string) func(*workspace, job) []command {
+	return func(w *workspace, j job) []command {
+		commrun, n := w.program("commrun"), strconv.Itoa(j.ranks)
+		if j.operation == launchToExit {
+			return []command{{args: []string{commrun, "-n", n, w.program("barrier")}}}
+		}
+		cmd := command{args: append([]string{
+			commrun, "bench", "-n", n, "--collective", j.operation, "--sizes", strings.Join(j.sizeArgs(), ","),
+			"--in-place=false", "--json",
+		}, flags...)}
+		if j.shared {
+			cmd.args = append(cmd.args, "--memory", "make")
+		}
+		if j.tcp {
+			cmd.env = []string{"TUTTI_TRANSPORTS=tcp"}
+		}
+		if j.twoHosts {
+			return ranksByHand(cmd, j)
+		}
+		return []command{cmd}
 	}
-	return args
 }
 
-func tuttiCommand(w *workspace, j job) command {
-	commrun, n := w.program("commrun"), strconv.Itoa(j.ranks)
-	if j.operation == launchToExit {
-		return command{args: []string{commrun, "-n", n, w.program("barrier")}}
+// ranksByHand returns a "commrun bench" for each rank, the lower half on the first host.
+func ranksByHand(bench command, j job) (ranks []command) {
+	env := []string{fmt.Sprint("TUTTI_SIZE=", j.ranks), "TUTTI_ADDR=" + hostAddrs[0] + ":7000", "TUTTI_TOKEN=" + rand.Text()}
+	for rank := range j.ranks {
+		ranks = append(ranks, j.network.on(rank*len(hostAddrs)/j.ranks, command{
+			args: slices.Concat(bench.args, []string{"--join"}),
+			env:  slices.Concat(bench.env, env, []string{fmt.Sprint("TUTTI_RANK=", rank)}),
+		}))
 	}
-	cmd := command{args: []string{
-		commrun, "bench", "-n", n, "--collective", j.operation, "--sizes", strings.Join(j.sizeArgs(), ","),
-		"--in-place=false", "--json",
-	}}
-	if j.shared {
-		cmd.args = append(cmd.args, "--memory", "make")
-	}
-	if j.tcp {
-		cmd.env = []string{"TUTTI_TRANSPORTS=tcp"}
-	}
-	return cmd
+	return ranks
 }
 
-func openMPICommand(w *workspace, j job) command {
-	options := "--allow-run-as-root --mca pml ob1 --mca btl sm,self"
-	if j.tcp {
-		// The two collective components left out would use shared memory behind the transport's back.
-		options = "--allow-run-as-root --mca pml ob1 --mca btl tcp,self --mca btl_tcp_if_include lo --mca coll ^sm,han"
+func openMPIWith(extra string) func(*workspace, job) []command {
+	return func(w *workspace, j job) []command {
+		options := "--allow-run-as-root --mca pml ob1 " + extra
+		switch {
+		case j.twoHosts:
+			return []command{openMPIOnTwoHosts(w, j, options)}
+		case j.tcp:
+			// The two collective components left out would use shared memory behind the transport's back.
+			options += " --mca btl tcp,self --mca btl_tcp_if_include lo --mca coll ^sm,han"
+		default:
+			options += " --mca btl sm,self"
+		}
+		if j.ranks > len(j.cpus) {
+			// Open MPI does not look at the affinity mask. Told the true number of slots, it yields when
+			// idle; left to bind, it would move ranks to cores outside the mask.
+			options += fmt.Sprintf(" --host localhost:%d --oversubscribe --bind-to none", len(j.cpus))
+		}
+		return []command{{args: mpiexec(w, openMPILibrary, options, j, "malloc")}}
 	}
-	if j.ranks > j.slots {
-		// Open MPI does not look at the affinity mask. Told the true number of slots, it yields when
-		// idle; left to bind, it would move ranks to cores outside the mask.
-		options += fmt.Sprintf(" --host localhost:%d --oversubscribe --bind-to none", j.slots)
-	}
-	return command{args: mpiexec(w, openMPILibrary, options, j, "malloc")}
 }
 
-func mpichCommand(w *workspace, j job) command {
-	return command{
+func openMPIOnTwoHosts(w *workspace, j job, options string) command {
+	// Each host believes that it has the cores to itself. So both would bind to the same ones, and
+	// neither would see a reason to yield.
+	options += fmt.Sprintf(" --host %s:%d,%s:%[2]d --bind-to none", hostAddrs[0], j.ranks/len(hostAddrs), hostAddrs[1])
+	if j.ranks > len(j.cpus) {
+		options += " --mca mpi_yield_when_idle 1"
+	}
+	options += " --mca btl sm,tcp,self --mca btl_tcp_if_include eth0"
+	return j.network.on(0, command{
+		args: mpiexec(w, openMPILibrary, options, j, "malloc"),
+		env:  []string{"PRTE_MCA_plm_ssh_agent=" + w.rsh, "NAMESPACE_PREFIX=" + j.network.prefix},
+	})
+}
+
+func mpichCommands(w *workspace, j job) []command {
+	return []command{{
 		args: mpiexec(w, mpichLibrary, "-launcher fork -hosts 127.0.0.1", j, "malloc"),
 		// Ranks of one host talk through shared memory, but the network module opens a port regardless.
 		env: []string{"UCX_NET_DEVICES=lo", "FI_TCP_IFACE=lo"},
-	}
+	}}
 }
 
-func intelCommand(w *workspace, j job) command {
-	return intelCommandWith(w, j, "malloc")
-}
-
-func intelSharedHeapCommand(w *workspace, j job) command {
-	return intelCommandWith(w, j, "mpi", "I_MPI_SHM_HEAP=1")
-}
-
-func intelCommandWith(w *workspace, j job, allocator string, env ...string) command {
-	prefix := w.prefix(intelLibrary)
-	return command{
-		// Given -hosts, even 127.0.0.1, this launcher asks the DNS about every interface of the machine.
-		args: mpiexec(w, intelLibrary, "-launcher fork", j, allocator),
-		// The paths are those that activating the conda environment would set.
-		env: append(env, "I_MPI_FABRICS=shm", "I_MPI_ROOT="+prefix, "FI_PROVIDER_PATH="+filepath.Join(prefix, "lib")),
+func intelWith(allocator string, env ...string) func(*workspace, job) []command {
+	return func(w *workspace, j job) []command {
+		prefix := w.prefix(intelLibrary)
+		return []command{{
+			// Given -hosts, even 127.0.0.1, this launcher asks the DNS about every interface of the machine.
+			args: mpiexec(w, intelLibrary, "-launcher fork", j, allocator),
+			// The paths are those that activating the conda environment would set.
+			env: append([]string{"I_MPI_FABRICS=shm", "I_MPI_ROOT=" + prefix, "FI_PROVIDER_PATH=" + filepath.Join(prefix, "lib")}, env...),
+		}}
 	}
 }
 

@@ -6,8 +6,15 @@
 //
 // It needs gcc, and micromamba to install the MPIs from conda-forge the first time. It builds
 // commrun, whose bench command is Tutti's side, and for each MPI the C program in twin, which
-// follows the same method. The contenders then take turns over several rounds, so that a change in
-// the machine's mood touches them all, and each figure is the median of its rounds.
+// follows the same method. The case on two hosts also needs root and iproute2, to make network
+// namespaces that last as long as it does, and is skipped without them.
+//
+// A machine's speed is not steady: in a virtual one, the latency between two cores can change
+// threefold from one second to the next. So every job measures one size, the contenders run that size
+// one straight after another, and a ratio is taken within each such round. The figure is the median of
+// the rounds' ratios, against the peer for which it is lowest, and beside it is their range. A time is
+// the median of its own rounds, so dividing two times need not give the ratio. If a range is wide and
+// a target lies inside it, use more rounds.
 //
 // The MPIs keep their default settings, except those that choose the transport under test and keep
 // them off the network. A contender that fails or hangs is reported, leaves its case without a

@@ -29,7 +29,7 @@ func main() {
 	flag.StringVar(&o.cases, "cases", "all", "`list` of cases, from "+strings.Join(caseNames(), ", "))
 	flag.StringVar(&o.sizes, "sizes", targetSizes, "`list` of sizes in bytes")
 	flag.StringVar(&o.peers, "peers", "", "`directory` where the MPIs are, or get installed (default: in the user's cache)")
-	flag.IntVar(&o.rounds, "rounds", 3, "turns that each contender gets")
+	flag.IntVar(&o.rounds, "rounds", 7, "turns that each contender gets at each size")
 	flag.DurationVar(&o.timeout, "timeout", 2*time.Minute, "time after which one job counts as hung")
 	flag.BoolVar(&o.verbose, "v", false, "print the command line of each job")
 	flag.Parse()
@@ -62,20 +62,21 @@ func run(o options) error {
 		return err
 	}
 
-	fmt.Printf("%s, %d cores; %s; rounds: %d\n", processorName(), len(r.cores), strings.Join(versions, ", "), r.rounds)
-	fmt.Println("A ratio is the fastest peer's time over Tutti's.")
+	machine := fmt.Sprintf("%s, %d cores; rounds: %d", processorName(), len(r.cores), r.rounds)
+	fmt.Println(strings.Join(append([]string{machine}, versions...), "; "))
+	fmt.Println("A ratio is the fastest peer's time over Tutti's, taken in each round: their median, then their range.")
 	if o.sizes != targetSizes {
 		fmt.Printf("The targets are set for the sizes %s, so these verdicts are only a guide.\n", targetSizes)
 	}
 	var summary strings.Builder
 	failed := false
 	for _, c := range selected {
-		t := r.compare(ctx, c)
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
+		t, err := r.compare(ctx, c)
+		if err := errors.Join(context.Cause(ctx), err); err != nil {
+			return err
 		}
 		fmt.Printf("\n%s", t)
-		fmt.Fprintf(&summary, "%-15s %s\n", c.name, t.verdict())
+		fmt.Fprintf(&summary, "%-18s %s\n", c.name, t.verdict())
 		failed = failed || anyFailed(t.columns)
 	}
 	if len(selected) > 1 {

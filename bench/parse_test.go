@@ -33,22 +33,23 @@ func TestSelectCases(t *testing.T) {
 	assert.ErrorContains(t, err, `no case "sort"`)
 }
 
-func TestParseSamples(t *testing.T) {
+func TestParseSample(t *testing.T) {
 	out := `warning
-{"results":[{"size":8,"iterations":1000,"out_of_place":{"time_us":0.25,"wrong":0}}],"no_shared_heap":true}
+{"results":[{"size":4},{"size":8,"iterations":1000,"out_of_place":{"time_us":0.25,"wrong":0}}],"no_shared_heap":true}
 another warning`
-	samples, err := parseSamples([]byte(out), []int{8})
+	s, err := parseSample([]byte(out), 8)
 	require.NoError(t, err)
-	assert.Equal(t, []sample{{0.25, 1000, true}}, samples)
+	assert.Equal(t, sample{0.25, 1000, true}, s)
 
 	for out, want := range map[string]string{
 		``:                         "unreadable output",
 		`{"results":[{"size":8`:    "unreadable output",
-		`{"results":[]}`:           "measured sizes [], want [8]",
+		`{"results":[]}`:           "no results",
+		`{"results":[{"size":4}]}`: "measured 4 bytes, want 8",
 		`{"results":[{"size":8}]}`: "no time for 8 bytes",
 		`{"results":[{"size":8,"out_of_place":{"time_us":1,"wrong":3}}]}`: "3 wrong elements at 8 bytes",
 	} {
-		_, err := parseSamples([]byte(out), []int{8})
+		_, err := parseSample([]byte(out), 8)
 		assert.ErrorContains(t, err, want)
 	}
 }

@@ -8,21 +8,24 @@ import (
 
 // String lays out the times, the ratios, the verdict and any failures.
 func (t table) String() string {
+	if t.skipped != nil {
+		return fmt.Sprintf("%s: %s\n%s\n", t.name, t.title, t.verdict())
+	}
 	var b strings.Builder
 	ratios := t.ratios()
 
 	fmt.Fprintf(&b, "%s: %s\n%8s", t.name, t.title, "µs")
 	for _, col := range t.columns {
-		fmt.Fprintf(&b, "%12s", col.name)
+		fmt.Fprintf(&b, "%13s", col.name)
 	}
-	fmt.Fprintf(&b, "%9s\n", "ratio")
+	fmt.Fprintf(&b, "%9s  %s\n", "ratio", "range")
 	for row, label := range t.rows {
 		fmt.Fprintf(&b, "%8s", label)
 		for _, col := range t.columns {
-			fmt.Fprintf(&b, "%12s", col.cell(row))
+			fmt.Fprintf(&b, "%13s", col.cell(row))
 		}
 		if ratios != nil {
-			fmt.Fprintf(&b, "%8.2f×", ratios[row])
+			fmt.Fprintf(&b, "%8.2f×  %.2f–%.2f", ratios[row].median, ratios[row].lowest, ratios[row].highest)
 		}
 		b.WriteByte('\n')
 	}
@@ -34,11 +37,21 @@ func (t table) String() string {
 	for _, col := range t.columns {
 		if col.err != nil {
 			fmt.Fprintf(&b, "%s failed: %v\n", col.name, col.err)
-		} else if col.rounds[0][0].noSharedHeap {
-			fmt.Fprintf(&b, "%s: MPI_Alloc_mem returned private memory here, so the shared heap was not in use.\n", col.name)
+		} else if rows := t.rowsWithoutSharedHeap(col); rows != nil {
+			fmt.Fprintf(&b, "%s: MPI_Alloc_mem returned private memory at %s, so the shared heap was not in use.\n",
+				col.name, strings.Join(rows, ", "))
 		}
 	}
 	return b.String()
+}
+
+func (t table) rowsWithoutSharedHeap(col column) (rows []string) {
+	for row, label := range t.rows {
+		if col.samples[row][0].noSharedHeap {
+			rows = append(rows, label)
+		}
+	}
+	return rows
 }
 
 func (c column) cell(row int) string {
@@ -57,13 +70,25 @@ func (c column) cell(row int) string {
 
 // verdict says in one line whether the target holds.
 func (t table) verdict() string {
-	ratios := t.ratios()
+	if t.skipped != nil {
+		return fmt.Sprint("skipped: ", t.skipped)
+	}
+	var ratios []float64
+	for _, r := range t.ratios() {
+		ratios = append(ratios, r.median)
+	}
 	if ratios == nil {
 		return "no verdict: a contender failed"
 	}
-	line := fmt.Sprintf("geometric mean %.2f× (target %g×)", geomean(ratios), t.target.geomean)
+	line := fmt.Sprintf("geometric mean %.2f×", geomean(ratios))
+	if t.target.geomean > 0 {
+		line += fmt.Sprintf(" (target %g×)", t.target.geomean)
+	}
 	if t.target.minimum > 0 {
 		line += fmt.Sprintf(", minimum %.2f× (target %g×)", slices.Min(ratios), t.target.minimum)
+	}
+	if t.target.maximum > 0 {
+		line += fmt.Sprintf(", maximum %.2f× (target at most %g×)", slices.Max(ratios), t.target.maximum)
 	}
 	if t.target.metBy(ratios) {
 		return line + ": holds"

@@ -1,12 +1,9 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"log"
-	"slices"
 	"strings"
 	"time"
 )
@@ -21,37 +18,45 @@ type runner struct {
 	verbose   bool
 }
 
-// A sample is one contender's time at one size in one round.
-type sample struct {
-	micros       float64
-	iterations   int
-	noSharedHeap bool // MPI_Alloc_mem returned private memory
+// compare measures c, on hosts of its own if it needs them.
+func (r *runner) compare(ctx context.Context, c benchCase) (t table, err error) {
+	j := job{benchCase: c, cpus: r.cores}
+	if c.cores > 0 {
+		j.cpus = j.cpus[:min(c.cores, len(j.cpus))]
+	}
+	if c.twoHosts {
+		if j.network, err = newNetwork(ctx); err != nil {
+			return table{benchCase: c, skipped: err}, nil
+		}
+		defer func() { err = j.network.remove(ctx) }()
+	}
+	return r.takeTurns(ctx, j, c.contenders()), nil
 }
 
-// compare lets the contenders of c take turns. Each round starts with another of them, so that
-// none always runs in the wake of the same one. A contender that fails is not run again.
-func (r *runner) compare(ctx context.Context, c benchCase) table {
-	t := table{benchCase: c}
-	for _, size := range r.sizes {
+// takeTurns runs the contenders one straight after another at each size, so that the times which a
+// ratio divides are as close together as they can be. Each round starts with another of them, so that
+// none always runs first. A contender that fails is not run again.
+func (r *runner) takeTurns(ctx context.Context, j job, who []contender) table {
+	t, sizes := table{benchCase: j.benchCase}, r.sizes
+	for _, size := range sizes {
 		t.rows = append(t.rows, formatSize(size))
 	}
-	if c.operation == launchToExit {
-		t.rows = []string{"job"}
+	if j.operation == launchToExit {
+		t.rows, sizes = []string{"job"}, []int{0}
 	}
-
-	who := c.contenders()
-	t.columns = make([]column, len(who))
+	for _, each := range who {
+		t.columns = append(t.columns, column{name: each.name, samples: make([][]sample, len(sizes))})
+	}
 	for round := range r.rounds {
-		for turn := range who {
-			i := (round + turn) % len(who)
-			col := &t.columns[i]
-			col.name = who[i].name
-			if col.err != nil {
-				continue
-			}
-			var samples []sample
-			if samples, col.err = r.measure(ctx, c, who[i]); col.err == nil {
-				col.rounds = append(col.rounds, samples)
+		for row, size := range sizes {
+			j.size = size
+			for turn := range who {
+				i := (round + turn) % len(who)
+				if col := &t.columns[i]; col.err == nil {
+					var s sample
+					s, col.err = r.measure(ctx, j, who[i])
+					col.samples[row] = append(col.samples[row], s)
+				}
 			}
 		}
 	}
@@ -59,81 +64,43 @@ func (r *runner) compare(ctx context.Context, c benchCase) table {
 	return t
 }
 
-// measure runs one round of one contender, and returns a sample for each row.
-func (r *runner) measure(ctx context.Context, c benchCase, who contender) ([]sample, error) {
-	cores := r.cores
-	if c.cores > 0 {
-		cores = cores[:min(c.cores, len(cores))]
+// measure runs one job of one contender.
+func (r *runner) measure(ctx context.Context, j job, who contender) (sample, error) {
+	commands := who.commands(r.workspace, j)
+	for i := range commands {
+		if j.cores > 0 {
+			commands[i] = commands[i].under("taskset", "-c", strings.Join(j.cpus, ","))
+		}
+		if r.verbose {
+			log.Print(commands[i])
+		}
 	}
-	cmd := who.command(r.workspace, job{c, r.sizes, len(cores)})
-	if c.cores > 0 {
-		cmd.args = append([]string{"taskset", "-c", strings.Join(cores, ",")}, cmd.args...)
+	if j.operation == launchToExit {
+		return r.timeLaunch(ctx, commands)
 	}
-	if r.verbose {
-		log.Print(cmd)
-	}
-	if c.operation == launchToExit {
-		return r.timeLaunch(ctx, cmd)
-	}
-	out, err := r.run(ctx, cmd)
+	out, err := r.run(ctx, commands)
 	if err != nil {
-		return nil, err
+		return sample{}, err
 	}
-	return parseSamples(out, r.sizes)
+	return parseSample(out, j.size)
 }
 
 // timeLaunch returns the median of several runs, after one that brings the files into memory.
-func (r *runner) timeLaunch(ctx context.Context, cmd command) ([]sample, error) {
+func (r *runner) timeLaunch(ctx context.Context, commands []command) (sample, error) {
 	const repetitions = 5
 	var micros []float64
 	for range 1 + repetitions {
 		start := time.Now()
-		if _, err := r.run(ctx, cmd); err != nil {
-			return nil, err
+		if _, err := r.run(ctx, commands); err != nil {
+			return sample{}, err
 		}
 		micros = append(micros, time.Since(start).Seconds()*1e6)
 	}
-	return []sample{{micros: median(micros[1:]), iterations: 1}}, nil
+	return sample{micros: median(micros[1:]), iterations: 1}, nil
 }
 
-func (r *runner) run(ctx context.Context, cmd command) ([]byte, error) {
+func (r *runner) run(ctx context.Context, commands []command) ([]byte, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, r.timeout, fmt.Errorf("timed out after %v", r.timeout))
 	defer cancel()
-	return cmd.output(ctx)
-}
-
-// parseSamples reads the JSON of "commrun bench" or of the twin, which must cover the given sizes.
-func parseSamples(out []byte, sizes []int) ([]sample, error) {
-	var report struct {
-		Results []struct {
-			Size       int `json:"size"`
-			Iterations int `json:"iterations"`
-			Timing     struct {
-				Micros float64 `json:"time_us"`
-				Wrong  int     `json:"wrong"`
-			} `json:"out_of_place"`
-		} `json:"results"`
-		NoSharedHeap bool `json:"no_shared_heap"`
-	}
-	// Some MPIs print warnings on standard output, before or after the program's.
-	start := max(0, bytes.IndexByte(out, '{'))
-	if err := json.NewDecoder(bytes.NewReader(out[start:])).Decode(&report); err != nil {
-		return nil, fmt.Errorf("unreadable output: %w%s", err, excerpt(string(out)))
-	}
-	var samples []sample
-	var measured []int
-	for _, r := range report.Results {
-		switch {
-		case r.Timing.Wrong > 0:
-			return nil, fmt.Errorf("%d wrong elements at %d bytes", r.Timing.Wrong, r.Size)
-		case r.Timing.Micros <= 0:
-			return nil, fmt.Errorf("no time for %d bytes", r.Size)
-		}
-		samples = append(samples, sample{r.Timing.Micros, r.Iterations, report.NoSharedHeap})
-		measured = append(measured, r.Size)
-	}
-	if !slices.Equal(measured, sizes) {
-		return nil, fmt.Errorf("measured sizes %v, want %v", measured, sizes)
-	}
-	return samples, nil
+	return together(ctx, commands)
 }

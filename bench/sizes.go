@@ -21,7 +21,7 @@ func parseSizes(list string) ([]int, error) {
 				break
 			}
 		}
-		// MPI counts elements in a C int, and AllGather needs a float32 from each of two ranks.
+		// MPI counts elements in a C int, and a block is at least a float32 for each of two ranks.
 		n, err := strconv.Atoi(digits)
 		if err != nil || n <= 0 || n > math.MaxInt32>>shift || n<<shift%8 != 0 {
 			return nil, fmt.Errorf("--sizes %q: want a multiple of 8 bytes below 2G, such as 8, 64K or 16M", field)

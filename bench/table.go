@@ -1,8 +1,8 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
-	"math"
 	"slices"
 )
 
@@ -11,20 +11,21 @@ type table struct {
 	benchCase
 	rows    []string
 	columns []column // in the order of the case's contenders
+	skipped error    // why the case cannot run on this machine
 }
 
 // A column is what one contender measured.
 type column struct {
-	name   string
-	rounds [][]sample // by round, then by row
-	err    error      // if not nil, the rounds do not count
+	name    string
+	samples [][]sample // by row, then by round
+	err     error      // if not nil, the samples do not count
 }
 
 // micros returns the median over the rounds.
 func (c column) micros(row int) float64 {
 	var values []float64
-	for _, samples := range c.rounds {
-		values = append(values, samples[row].micros)
+	for _, s := range c.samples[row] {
+		values = append(values, s.micros)
 	}
 	return median(values)
 }
@@ -36,49 +37,35 @@ func (t table) checkIterations() {
 		if ours.err != nil || col.err != nil {
 			continue
 		}
-		for row, s := range col.rounds[0] {
-			if want := ours.rounds[0][row].iterations; s.iterations != want {
-				t.columns[i].err = fmt.Errorf("made %d calls at %s, where Tutti made %d", s.iterations, t.rows[row], want)
+		for row, label := range t.rows {
+			if got, want := col.samples[row][0].iterations, ours.samples[row][0].iterations; got != want {
+				t.columns[i].err = fmt.Errorf("made %d calls at %s, where Tutti made %d", got, label, want)
 			}
 		}
 	}
 }
 
-// ratios returns, for each row, the fastest peer's time over Tutti's. It returns nil if Tutti or a
-// peer failed, since the missing one might have been the fastest.
-func (t table) ratios() []float64 {
+// ratios returns, for each row, the ratio of the peer that does best against Tutti. It returns nil if
+// Tutti or a peer failed, since the missing one might have been the fastest.
+//
+// That peer is chosen once for the row. Choosing in each round would give the peers several draws of
+// luck to Tutti's one.
+func (t table) ratios() []ratio {
 	counted := t.columns[:1+len(t.peers)]
 	if anyFailed(counted) {
 		return nil
 	}
-	var ratios []float64
+	var ratios []ratio
 	for row := range t.rows {
-		fastest := math.Inf(1)
+		var each []ratio
 		for _, peer := range counted[1:] {
-			fastest = min(fastest, peer.micros(row))
+			each = append(each, ratioOf(peer.samples[row], counted[0].samples[row]))
 		}
-		ratios = append(ratios, fastest/counted[0].micros(row))
+		ratios = append(ratios, slices.MinFunc(each, func(a, b ratio) int { return cmp.Compare(a.median, b.median) }))
 	}
 	return ratios
 }
 
 func anyFailed(columns []column) bool {
 	return slices.ContainsFunc(columns, func(c column) bool { return c.err != nil })
-}
-
-func (t target) metBy(ratios []float64) bool {
-	return geomean(ratios) >= t.geomean && slices.Min(ratios) >= t.minimum
-}
-
-func geomean(values []float64) float64 {
-	sum := 0.0
-	for _, v := range values {
-		sum += math.Log(v)
-	}
-	return math.Exp(sum / float64(len(values)))
-}
-
-func median(values []float64) float64 {
-	sorted := slices.Sorted(slices.Values(values))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }

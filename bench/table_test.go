@@ -7,14 +7,15 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func measured(name string, rounds ...[]float64) column {
+// measured returns a column with the given times: a list of rounds for each row.
+func measured(name string, rows ...[]float64) column {
 	col := column{name: name}
-	for _, round := range rounds {
+	for _, rounds := range rows {
 		var samples []sample
-		for _, micros := range round {
+		for _, micros := range rounds {
 			samples = append(samples, sample{micros: micros, iterations: 100})
 		}
-		col.rounds = append(col.rounds, samples)
+		col.samples = append(col.samples, samples)
 	}
 	return col
 }
@@ -22,31 +23,60 @@ func measured(name string, rounds ...[]float64) column {
 // exampleTable has a different fastest peer in each row, an extra that beats all, and outliers.
 func exampleTable() table {
 	return table{
-		benchCase: benchCase{name: "example", title: "An example", peers: make([]contender, 2), target: target{1.9, 1}},
+		benchCase: benchCase{name: "example", title: "An example", peers: make([]contender, 2), target: atLeast(1.9, 1)},
 		rows:      []string{"8 B", "1 MiB"},
 		columns: []column{
-			measured("Tutti", []float64{0.5, 900}, []float64{70, 200}, []float64{0.4, 100}),
-			measured("A", []float64{2, 500}),
-			measured("B", []float64{30, 190}, []float64{50, 210}),
-			measured("extra", []float64{0.1, 1}),
+			measured("Tutti", []float64{0.5, 50, 0.4}, []float64{800, 200, 100}),
+			measured("A", []float64{2, 2, 2}, []float64{500, 500, 500}),
+			measured("B", []float64{30, 40, 50}, []float64{200, 200, 210}),
+			measured("extra", []float64{0.1, 0.1, 0.1}, []float64{1, 1, 1}),
 		},
 	}
 }
 
 func TestRatioIsAgainstTheFastestPeerAtEachSize(t *testing.T) {
 	assert.Equal(t, `example: An example
-      µs       Tutti           A           B       extra    ratio
-     8 B        0.50        2.00        40.0        0.10    4.00×
-   1 MiB         200         500         200        1.00    1.00×
+      µs        Tutti            A            B        extra    ratio  range
+     8 B         0.50         2.00         40.0         0.10    4.00×  0.04–5.00
+   1 MiB          200          500          200         1.00    1.00×  0.25–2.10
 geometric mean 2.00× (target 1.9×), minimum 1.00× (target 1×): holds
 `, exampleTable().String())
 }
 
+// The machine turns three times slower between the two contenders of the middle round, and the ratio
+// of the medians would be 6.
+func TestChangeOfSpeedSpoilsOnlyItsOwnRound(t *testing.T) {
+	tab := table{benchCase: benchCase{peers: make([]contender, 1)}, rows: []string{"8 B"}, columns: []column{
+		measured("Tutti", []float64{1, 1, 3}), measured("A", []float64{2, 6, 6}),
+	}}
+	assert.Equal(t, []ratio{{median: 2, lowest: 2, highest: 6}}, tab.ratios())
+}
+
+func TestPeersDoNotPoolTheirLuck(t *testing.T) {
+	tab := table{benchCase: benchCase{peers: make([]contender, 2)}, rows: []string{"8 B"}, columns: []column{
+		measured("Tutti", []float64{3, 3, 3}), measured("A", []float64{1, 3, 3}), measured("B", []float64{3, 1, 3}),
+	}}
+	assert.Equal(t, 1.0, tab.ratios()[0].median)
+}
+
 func TestTargetNeedsBothBounds(t *testing.T) {
 	ratios := []float64{8, 0.5}
-	assert.True(t, target{1.9, 0.5}.metBy(ratios))
-	assert.False(t, target{2.1, 0.5}.metBy(ratios))
-	assert.False(t, target{1.9, 0.6}.metBy(ratios))
+	assert.True(t, atLeast(1.9, 0.5).metBy(ratios))
+	assert.False(t, atLeast(2.1, 0.5).metBy(ratios))
+	assert.False(t, atLeast(1.9, 0.6).metBy(ratios))
+}
+
+func TestCostIsBoundedAtEverySize(t *testing.T) {
+	tab := exampleTable()
+	tab.target = atMost(3)
+	assert.Equal(t, "geometric mean 2.00×, maximum 4.00× (target at most 3×): MISSED", tab.verdict())
+	tab.target = atMost(4)
+	assert.Contains(t, tab.verdict(), ": holds")
+}
+
+func TestSkippedCaseGivesItsReason(t *testing.T) {
+	tab := table{benchCase: exampleTable().benchCase, skipped: errors.New("no root")}
+	assert.Equal(t, "example: An example\nskipped: no root\n", tab.String())
 }
 
 func TestFailedPeerLeavesNoVerdict(t *testing.T) {
@@ -64,7 +94,7 @@ func TestFailedExtraIsReportedBesideTheVerdict(t *testing.T) {
 
 func TestTwinMustMakeAsManyCalls(t *testing.T) {
 	tab := exampleTable()
-	tab.columns[2].rounds[0][1].iterations = 7
+	tab.columns[2].samples[1][0].iterations = 7
 	tab.checkIterations()
 	assert.NoError(t, tab.columns[1].err)
 	assert.EqualError(t, tab.columns[2].err, "made 7 calls at 1 MiB, where Tutti made 100")

@@ -30,6 +30,7 @@ var (
 type workspace struct {
 	peers string // holds an environment for each library, and is kept between runs
 	bin   string // holds what this run builds
+	rsh   string // the script by which Open MPI reaches another host
 }
 
 func (w *workspace) prefix(lib *library) string { return filepath.Join(w.peers, lib.dir) }
@@ -41,6 +42,9 @@ func (w *workspace) twin(name string, lib *library) string { return w.program(na
 func (w *workspace) prepare(ctx context.Context, selected []benchCase) (versions []string, err error) {
 	if _, err := os.Stat(filepath.Join("twin", "twin.c")); err != nil {
 		return nil, errors.New(`not in the bench directory: run "go run -C bench ." from the root of the repository`)
+	}
+	if w.rsh, err = filepath.Abs(filepath.Join("twin", "rsh")); err != nil {
+		return nil, err
 	}
 	build := command{
 		args: []string{"go", "build", "-C", "..", "-o", w.bin, "./cmd/commrun", "./internal/bench/barrier"},

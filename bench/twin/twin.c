@@ -1,8 +1,8 @@
 // The MPI twin of "commrun bench", for float32 sums, out of place, from root 0.
 //
-//     twin allreduce|broadcast|allgather|pingpong|barrier malloc|mpi BYTES...
+//     twin allreduce|reducescatter|broadcast|allgather|alltoall|pingpong|barrier malloc|mpi BYTES...
 //
-// It mirrors measure.go, operation.go and pattern.go of internal/bench, and prints the part of
+// It mirrors measure.go, pattern.go and the plans of internal/bench, and prints the part of
 // their JSON that the comparison reads. A change to the method belongs in both.
 // MPI's default error handler ends the job, so no return code needs checking.
 
@@ -27,9 +27,11 @@ enum {
 	PAGE = 4096,
 };
 
-enum operation { ALLREDUCE, BROADCAST, ALLGATHER, PINGPONG, BARRIER, OPERATIONS };
+enum operation { ALLREDUCE, REDUCESCATTER, BROADCAST, ALLGATHER, ALLTOALL, PINGPONG, BARRIER, OPERATIONS };
 
-static const char *const names[OPERATIONS] = {"allreduce", "broadcast", "allgather", "pingpong", "barrier"};
+static const char *const names[OPERATIONS] = {
+	"allreduce", "reducescatter", "broadcast", "allgather", "alltoall", "pingpong", "barrier",
+};
 
 static int rank, ranks;
 
@@ -57,10 +59,13 @@ static float sum(int n, int i) {
 	return total;
 }
 
-static void tabulate(pattern p, float (*f)(int, int), int arg) {
+// tabulate_from makes the pattern that a buffer filled by f holds from element start onwards.
+static void tabulate_from(pattern p, float (*f)(int, int), int arg, size_t start) {
 	for (int i = 0; i < 2 * PERIOD; i++)
-		p[i] = f(arg, i % PERIOD);
+		p[i] = f(arg, (start + i) % PERIOD);
 }
+
+static void tabulate(pattern p, float (*f)(int, int), int arg) { tabulate_from(p, f, arg, 0); }
 
 static void fill(float *buf, size_t n, const pattern p, int call) {
 	for (size_t i = 0; i < n; i += PERIOD)
@@ -86,6 +91,7 @@ struct trial {
 	float *dst, *src;
 	int count;
 	float *input;  // rewritten before every call; NULL if this rank sends nothing
+	int inputs;    // blocks of count elements in input
 	pattern mine;  // what goes into input
 	int blocks;    // of count elements each, that dst receives
 	pattern *want; // one for each block
@@ -94,12 +100,18 @@ struct trial {
 
 static void plan(struct trial *t) {
 	t->input = t->src;
-	t->blocks = 1;
+	t->inputs = t->blocks = 1;
+	size_t own_block = (size_t)rank * t->count;
 	tabulate(t->mine, value, rank);
 	switch (t->op) {
 	case ALLREDUCE:
 		tabulate(t->mine, term, rank);
 		tabulate(t->want[0], sum, ranks);
+		break;
+	case REDUCESCATTER:
+		t->inputs = ranks;
+		tabulate(t->mine, term, rank);
+		tabulate_from(t->want[0], sum, ranks, own_block);
 		break;
 	case BROADCAST:
 		t->input = rank == 0 ? t->dst : NULL;
@@ -109,6 +121,11 @@ static void plan(struct trial *t) {
 		t->blocks = ranks;
 		for (int r = 0; r < ranks; r++)
 			tabulate(t->want[r], value, r);
+		break;
+	case ALLTOALL:
+		t->inputs = t->blocks = ranks;
+		for (int r = 0; r < ranks; r++)
+			tabulate_from(t->want[r], value, r, own_block);
 		break;
 	case PINGPONG:
 		if (rank < 2) {
@@ -127,11 +144,17 @@ static void call(const struct trial *t) {
 	case ALLREDUCE:
 		MPI_Allreduce(t->src, t->dst, t->count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
 		break;
+	case REDUCESCATTER:
+		MPI_Reduce_scatter_block(t->src, t->dst, t->count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+		break;
 	case BROADCAST:
 		MPI_Bcast(t->dst, t->count, MPI_FLOAT, 0, MPI_COMM_WORLD);
 		break;
 	case ALLGATHER:
 		MPI_Allgather(t->src, t->count, MPI_FLOAT, t->dst, t->count, MPI_FLOAT, MPI_COMM_WORLD);
+		break;
+	case ALLTOALL:
+		MPI_Alltoall(t->src, t->count, MPI_FLOAT, t->dst, t->count, MPI_FLOAT, MPI_COMM_WORLD);
 		break;
 	case PINGPONG:
 		if (rank == 0) {
@@ -159,7 +182,7 @@ static double repeat(struct trial *t, int n) {
 	for (int i = 0; i < n; i++) {
 		t->calls++;
 		if (t->input)
-			fill(t->input, t->count, t->mine, t->calls);
+			fill(t->input, (size_t)t->inputs * t->count, t->mine, t->calls);
 		MPI_Barrier(MPI_COMM_WORLD);
 		int64_t start = nanoseconds();
 		call(t);
@@ -242,7 +265,8 @@ int main(int argc, char **argv) {
 	int from_mpi = strcmp(argv[2], "mpi") == 0;
 	char **sizes = argv + 3;
 
-	size_t unit = (t.op == ALLGATHER ? ranks : 1) * sizeof(float), largest = unit;
+	int blocked = t.op == REDUCESCATTER || t.op == ALLGATHER || t.op == ALLTOALL;
+	size_t unit = (blocked ? ranks : 1) * sizeof(float), largest = unit;
 	for (char **s = sizes; *s; s++)
 		if (strtoull(*s, NULL, 10) > largest)
 			largest = strtoull(*s, NULL, 10);

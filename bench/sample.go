@@ -1,0 +1,48 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+)
+
+// A sample is one contender's time at one size in one round.
+type sample struct {
+	micros       float64
+	iterations   int
+	noSharedHeap bool // MPI_Alloc_mem returned private memory
+}
+
+// parseSample reads the JSON of "commrun bench" or of the twin, whose last result must be for the given size.
+func parseSample(out []byte, size int) (sample, error) {
+	var report struct {
+		Results []struct {
+			Size       int `json:"size"`
+			Iterations int `json:"iterations"`
+			Timing     struct {
+				Micros float64 `json:"time_us"`
+				Wrong  int     `json:"wrong"`
+			} `json:"out_of_place"`
+		} `json:"results"`
+		NoSharedHeap bool `json:"no_shared_heap"`
+	}
+	// Some MPIs print warnings on standard output, before or after the program's.
+	start := max(0, bytes.IndexByte(out, '{'))
+	if err := json.NewDecoder(bytes.NewReader(out[start:])).Decode(&report); err != nil {
+		return sample{}, fmt.Errorf("unreadable output: %w%s", err, excerpt(string(out)))
+	}
+	if len(report.Results) == 0 {
+		return sample{}, errors.New("no results")
+	}
+	r := report.Results[len(report.Results)-1]
+	switch {
+	case r.Size != size:
+		return sample{}, fmt.Errorf("measured %d bytes, want %d", r.Size, size)
+	case r.Timing.Wrong > 0:
+		return sample{}, fmt.Errorf("%d wrong elements at %d bytes", r.Timing.Wrong, size)
+	case r.Timing.Micros <= 0:
+		return sample{}, fmt.Errorf("no time for %d bytes", size)
+	}
+	return sample{r.Timing.Micros, r.Iterations, report.NoSharedHeap}, nil
+}
