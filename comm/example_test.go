@@ -23,7 +23,7 @@ func ExampleInit() {
 }
 
 func ExampleRun() {
-	err := comm.Run(context.Background(), 3, func(ctx context.Context, c *comm.Comm) error {
+	err := comm.Run(context.Background(), 3, func(_ context.Context, c *comm.Comm) error {
 		fmt.Println("rank", c.Rank(), "of", c.Size())
 		return nil
 	})
