@@ -65,8 +65,8 @@ func (w *worker) allGatherBlocks(ctx context.Context, src []byte) error {
 		return w.flatAllGather(ctx, single(src), stream)
 	}
 
-	strip, end := w.stripSize(1, 1), longest(blocks)
-	for lo := 0; lo == 0 || lo < end; lo += strip {
+	for lo, strip, end := 0, 0, longest(blocks); lo == 0 || lo < end; lo += strip {
+		strip = w.stripSize(blocks, lo, 1, 1)
 		own := part(src, lo, strip)
 		for first := 0; first < w.islands.widest; first, own = first+w.near, nil {
 			shape := w.cutColumns(blocks, first, lo, strip, 1)

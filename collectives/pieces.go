@@ -18,10 +18,16 @@ func (w *worker) pieceSize(size, unit, wide int) int {
 	return min(perRank(max(size, w.leastPiece*w.islands.widest), w.islands.widest), most)
 }
 
-// stripSize is like pieceSize for the strip of each block that goes into a column at one time.
-func (w *worker) stripSize(unit, wide int) int {
-	n := len(w.islands.ranks)
-	return max(w.group.Executor().Piece(n)/n/wide, 1) * unit
+// stripSize is like pieceSize for the strip from lo on of each block that goes into a column at one
+// time. Blocks that have run out leave more room for the rest.
+func (w *worker) stripSize(blocks [][]byte, lo, unit, wide int) int {
+	n, left := len(w.islands.ranks), 0
+	for _, b := range blocks {
+		if len(b) > lo {
+			left++
+		}
+	}
+	return max(w.group.Executor().Piece(n)/max(min(n, left), 1)/wide, 1) * unit
 }
 
 // cutPieces sets w.parts to the next turn's pieces of v.

@@ -52,8 +52,8 @@ func (w *worker) reduceScatter(ctx context.Context, k *reduce.Kernel, dst []byte
 		return w.flatReduceScatter(ctx, k, dst, false, all)
 	}
 
-	strip, end := w.stripSize(k.Size, k.WideSize), longest(blocks)
-	for lo := 0; lo == 0 || lo < end; lo += strip {
+	for lo, strip, end := 0, 0, longest(blocks); lo == 0 || lo < end; lo += strip {
+		strip = w.stripSize(blocks, lo, k.Size, k.WideSize)
 		for first := 0; first < w.islands.widest; first += w.near {
 			shape := w.cutColumns(blocks, first, lo, strip, k.Size)
 			out := schedule.Resize(&w.wide, w.parts[w.seat].size/k.Size*k.WideSize)

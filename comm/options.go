@@ -9,7 +9,7 @@ import (
 )
 
 // An Option changes a setting of [Init] or [Run], and overrides the variable for the same setting.
-// All ranks must have the same settings, but for the interface and the start-up timeout.
+// All ranks must have the same settings, but for the interface, the start-up timeout and the connections.
 type Option func(*group.Settings)
 
 // WithTransports allows only the named transports, like TUTTI_TRANSPORTS: "inproc" between the ranks
@@ -41,6 +41,13 @@ func WithPeerTimeout(d time.Duration) Option {
 // TUTTI_STALL_WARNING. The default is 1 minute.
 func WithStallWarning(d time.Duration) Option {
 	return func(s *group.Settings) { s.StallWarning = d }
+}
+
+// WithGINConnections sets how many connections to each peer one-sided operations use over a network,
+// like TUTTI_GIN_CONNECTIONS. They get the least over all ranks, and at most 4. The default is one for
+// each interface by which all hosts reach each other.
+func WithGINConnections(n int) Option {
+	return func(s *group.Settings) { s.GINConnections = n }
 }
 
 // Reproducible makes the bits of every reduction depend on nothing but the ranks' inputs and their

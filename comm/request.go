@@ -79,7 +79,8 @@ func (r *Request) finish() {
 //
 // fn gets a private duplicate of c, so what it does never meets what goes on in c meanwhile. It must
 // not keep or close the duplicate. If fn fails, or ctx ends before it starts, c breaks and the
-// functions behind it fail without running.
+// functions behind it fail without running. Closing c fails the calls of a function that is running,
+// but does not wait for it.
 func (c *Comm) Go(ctx context.Context, fn func(context.Context, *Comm) error) *Request {
 	r := &Request{done: make(chan struct{})}
 	finish := func(err error) {

@@ -19,7 +19,7 @@ type Buffer[T any] raw.Buffer
 
 // Of returns the buffer of a slice. T must hold no pointers.
 func Of[T any](s []T) Buffer[T] {
-	if _, err := sizeOf[T](0); err != nil {
+	if _, err := raw.SizeOf[T](0); err != nil {
 		return Buffer[T](raw.Bad(err))
 	}
 	return Buffer[T](raw.Of(elem.Bytes(s)))
@@ -28,7 +28,7 @@ func Of[T any](s []T) Buffer[T] {
 // File returns the buffer of n elements at a byte offset in a file, in this machine's byte order.
 // Writing may extend the file, and reading past its end is an error.
 func File[T any](f *os.File, offset int64, n int) Buffer[T] {
-	size, err := sizeOf[T](n)
+	size, err := raw.SizeOf[T](n)
 	switch {
 	case f == nil:
 		err = errors.New("the file is nil")
@@ -44,21 +44,6 @@ func File[T any](f *os.File, offset int64, n int) Buffer[T] {
 // Join returns the concatenation of buffers, which may be of different kinds. It copies nothing.
 func Join[T any](pieces ...Buffer[T]) Buffer[T] {
 	return Buffer[T](raw.Join(elem.Cast[raw.Buffer](pieces)))
-}
-
-// sizeOf returns the bytes in n elements of a type that a buffer can have.
-func sizeOf[T any](n int) (int, error) {
-	size := elem.SizeOf[T]()
-	if _, err := elem.Of[T](); err != nil {
-		return 0, err
-	}
-	switch {
-	case size == 0:
-		return 0, errors.New("the elements of a buffer must have a size")
-	case n < 0 || n > math.MaxInt/size:
-		return 0, fmt.Errorf("length %d is out of range", n)
-	}
-	return n * size, nil
 }
 
 // Len returns the number of elements.

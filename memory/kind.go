@@ -50,7 +50,7 @@ func (host) Alloc(busID string, size int) (*raw.Block, error) {
 // memory on its NUMA node. A device that cannot serve the kind is an error. The garbage collector
 // does not manage the buffer: return it with [Buffer.Free].
 func Alloc[T any](kind Kind, dev SysDev, n int) (Buffer[T], error) {
-	size, err := sizeOf[T](n)
+	size, err := raw.SizeOf[T](n)
 	var block *raw.Block
 	if err == nil {
 		block, err = kind.allocator().Alloc(dev.BusID(), size)

@@ -117,6 +117,7 @@ type Lane interface {
 	Cancel(done Completion)
 
 	// Connection tells how far the lane has come. Until that is final, Unpack returns [ErrNotConnected].
+	// Unlike the other methods, it may be called at any time.
 	Connection() Connection
 
 	// Unpack opens a key that the peer made with [Port.AppendKey].

@@ -36,6 +36,8 @@ const (
 	AllGatherValue
 	AllToAll
 	AllToAllV
+	NewDevice
+	NewWindow
 )
 
 // arguments says how a kind's fingerprint differs from a count, a type and an op.
@@ -76,6 +78,8 @@ var kinds = [...]struct {
 	AllGatherV:     {"AllGatherV", uncounted},
 	AllGatherValue: {"AllGatherValue", uncounted},
 	AllToAll:       {name: "AllToAll"},
+	NewDevice:      {name: "devcomm.New"},
+	NewWindow:      {name: "devcomm.NewWindow"},
 	AllToAllV:      {"AllToAllV", uncounted},
 }
 

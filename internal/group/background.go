@@ -82,7 +82,7 @@ func (b *background) next() *errand {
 		return nil
 	}
 	e := b.queued[0]
-	b.queued = slices.Delete(b.queued, 0, 1)
+	b.queued[0], b.queued = nil, b.queued[1:]
 	return e
 }
 

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tutti-go/tutti/internal/engine"
 	"github.com/tutti-go/tutti/internal/match"
 	"github.com/tutti-go/tutti/internal/schedule"
 	"github.com/tutti-go/tutti/transport"
@@ -25,6 +26,7 @@ type Group struct {
 	executor *schedule.Executor
 	attached io.Closer
 
+	extension  extension
 	background background
 	lent       bool // it is the twin of another, and closes with that
 	closing    sync.Once
@@ -71,6 +73,9 @@ func (g *Group) Size() int { return g.channel.Size() }
 // Local returns this rank's number among the group's ranks on its host, and how many those are.
 func (g *Group) Local() (rank, size int) { return g.localRank, g.localSize }
 
+// Host returns the identity of this rank's host.
+func (g *Group) Host() string { return g.node.hosts[g.node.job.Rank()] }
+
 // Channel returns the group's channel.
 func (g *Group) Channel() *match.Channel { return g.channel }
 
@@ -79,6 +84,9 @@ func (g *Group) Memory() *transport.Registry { return &g.node.memory }
 
 // Settings returns the rank's settings, which must not be changed.
 func (g *Group) Settings() *Settings { return &g.node.settings }
+
+// Lend returns what the rank lends to a transport that is opened for a rail of its engine.
+func (g *Group) Lend(rail *engine.Rail) *transport.Local { return g.node.local(rail) }
 
 // Crowded reports whether this rank's machine has more ranks than cores.
 func (g *Group) Crowded() bool { return g.node.pace.Crowded }
@@ -106,8 +114,9 @@ func (g *Group) Close() (err error) {
 }
 
 func (g *Group) dismantle() error {
+	err := g.extension.settle()
 	g.channel.Close()
-	err := g.background.close()
+	err = errors.Join(err, g.extension.close(), g.background.close())
 	for !g.busy.CompareAndSwap(false, true) {
 		time.Sleep(50 * time.Microsecond) // a collective call is on its way out
 	}

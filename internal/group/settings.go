@@ -22,7 +22,12 @@ type Settings struct {
 	StallWarning time.Duration
 	Reproducible bool
 
+	GINConnections int // 0 for one on each usable interface
+
 	Tuning Tuning
+
+	// Sabotage, which only tests set, may make a step of setting something up fail on this rank.
+	Sabotage func(step string) error
 }
 
 // Tuning lets tests shrink the sizes at which behaviour changes. Zero keeps the default.
@@ -76,6 +81,10 @@ func (s *Settings) set(name, value string) (err error) {
 		s.StallWarning, err = parseDuration(value)
 	case "TUTTI_REPRODUCIBLE":
 		s.Reproducible, err = parseSwitch(value)
+	case "TUTTI_GIN_CONNECTIONS":
+		if s.GINConnections, err = strconv.Atoi(value); err != nil || s.GINConnections < 1 {
+			return errors.New("want a number from 1 up")
+		}
 	case "TUTTI_TLS":
 		// Going on in the clear would be worse than stopping.
 		if value != "0" {
@@ -120,6 +129,9 @@ func checkTransports(names []string) error {
 func (s *Settings) Check() error {
 	if err := checkTransports(s.Transports); err != nil {
 		return fmt.Errorf("WithTransports: %w", err)
+	}
+	if s.GINConnections < 0 {
+		return fmt.Errorf("WithGINConnections(%d): want a number from 1 up, or 0 for the default", s.GINConnections)
 	}
 	for option, d := range map[string]time.Duration{
 		"WithInitTimeout": s.InitTimeout, "WithPeerTimeout": s.PeerTimeout, "WithStallWarning": s.StallWarning,

@@ -9,7 +9,6 @@ import (
 
 	"github.com/tutti-go/tutti/internal/call"
 	"github.com/tutti-go/tutti/internal/elem"
-	"github.com/tutti-go/tutti/internal/schedule"
 )
 
 // Split returns the group of the ranks that give the same color, ordered by key and then by rank, or
@@ -28,11 +27,7 @@ func (g *Group) split(ctx context.Context, stamp call.Stamp, color, key int64) (
 	channel := g.node.open(deriveContext(g.channel.Context(), g.calls, uint64(color)))
 	type choice struct{ color, key int64 }
 	choices := make([]choice, g.Size())
-	err := g.executor.Run(ctx, schedule.AllGather, &schedule.Task{
-		Shape: schedule.Shape{Rank: g.Rank(), Size: g.Size(), Count: elem.SizeOf[choice]()},
-		Stamp: stamp, ElemSize: 1,
-		Buffers: [3][]byte{schedule.In: elem.Bytes([]choice{{color, key}}), schedule.Out: elem.Bytes(choices)},
-	})
+	err := g.allGather(ctx, stamp, elem.Bytes(choices), elem.Bytes([]choice{{color, key}}), nil)
 	if err != nil || color < 0 {
 		channel.Close()
 		return nil, err

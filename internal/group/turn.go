@@ -43,16 +43,22 @@ func (g *Group) Begin(ctx context.Context, c call.Call) (call.Stamp, error) {
 // group, since the ranks are no longer in step.
 func (g *Group) End(ctx context.Context, kind call.Kind, err error) error {
 	if err != nil {
-		if _, travels := fault.CauseOf(err); travels {
-			g.channel.Break(err)
-			err = g.channel.Err() // an earlier cause, if there is one
-		} else {
-			g.channel.Break(g.channel.GaveUp(kind.String(), err))
-		}
-		err = g.Explain(ctx, err)
+		err = g.GiveUp(ctx, kind.String(), err)
 	}
 	g.busy.Store(false)
 	return err
+}
+
+// GiveUp breaks the group because something that its ranks do together has failed, and returns the
+// error to report.
+func (g *Group) GiveUp(ctx context.Context, what string, err error) error {
+	if _, travels := fault.CauseOf(err); travels {
+		g.channel.Break(err)
+		err = g.channel.Err() // an earlier cause, if there is one
+	} else {
+		g.channel.Break(g.channel.GaveUp(what, err))
+	}
+	return g.Explain(ctx, err)
 }
 
 // Explain readies the error of a call for the user. If ctx has ended, the result wraps its error,

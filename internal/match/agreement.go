@@ -1,6 +1,7 @@
 package match
 
 import (
+	"fmt"
 	"log/slog"
 	"time"
 
@@ -110,25 +111,28 @@ func (c *Channel) disagreement(mine call.Stamp, rank int, theirs call.Stamp) err
 // Stalled does the work of [engine.Condition.Stalled] for a call that waits for the given ranks:
 // at first it probes them, and much later it logs.
 func (c *Channel) Stalled(s call.Stamp, ranks []int, waited time.Duration) (again time.Duration) {
-	if s.Call.Kind() != call.Message {
-		c.lock()
-		c.record(s)
-		for _, rank := range ranks {
-			c.peer(c.members[rank]).send(stamped(s).header(kindProbe, 0), nil)
-		}
-		c.unlock()
+	if s.Call.Kind() == call.Message {
+		return c.Waiting("a message", ranks, waited)
 	}
+	c.lock()
+	c.record(s)
+	for _, rank := range ranks {
+		c.peer(c.members[rank]).send(stamped(s).header(kindProbe, 0), nil)
+	}
+	c.unlock()
+	return c.Waiting(s.Call, ranks, waited)
+}
+
+// Waiting is [Channel.Stalled] for a wait that is not part of a collective. No ranks stand for any.
+func (c *Channel) Waiting(what any, ranks []int, waited time.Duration) (again time.Duration) {
 	limit := c.matcher.config.StallWarning
 	if waited < limit {
 		return limit - waited
 	}
-	what, whom := "a message", any(ranks)
-	if s.Call.Kind() != call.Message {
-		what = s.Call.String()
-	}
+	whom := any(ranks)
 	if len(ranks) == 0 {
 		whom = "any rank"
 	}
-	slog.Warn("tutti: still waiting", "rank", c.rank, "in", what, "for", whom, "waited", waited.Round(time.Millisecond))
+	slog.Warn("tutti: still waiting", "rank", c.rank, "in", fmt.Sprint(what), "for", whom, "waited", waited.Round(time.Millisecond))
 	return waited
 }

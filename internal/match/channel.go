@@ -26,7 +26,9 @@ type Channel struct {
 	watched int           // how many of the ranks that follow this one are known to have left
 	history history
 
-	follower atomic.Pointer[Channel]
+	deserted    atomic.Pointer[error] // once all have left, if anybody has asked
+	watchingAll bool
+	follower    atomic.Pointer[Channel]
 }
 
 // queues holds what has not been matched yet, in order.
@@ -192,5 +194,23 @@ func (c *Channel) watchAny() error {
 	if size == 1 { // another goroutine of this rank may yet send
 		return nil
 	}
-	return c.Blame((c.rank+c.watched)%size, errAllLeft)
+	var err error = c.Blame((c.rank+c.watched)%size, errAllLeft)
+	c.deserted.Store(&err)
+	return err
+}
+
+// WatchAll makes sure that [Channel.Deserted] will show when all other ranks have left.
+func (c *Channel) WatchAll() {
+	c.lock()
+	defer c.unlock()
+	c.watchingAll = true
+	_ = c.watchAny() // Deserted keeps it
+}
+
+// Deserted returns the error for a wait on any rank once none is left, or nil. It takes no lock.
+func (c *Channel) Deserted() error {
+	if err := c.deserted.Load(); err != nil {
+		return *err
+	}
+	return nil
 }

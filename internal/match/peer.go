@@ -199,6 +199,9 @@ func (p *Peer) left(reason error) {
 			}
 		}
 	}
+	if c.watchingAll {
+		_ = c.watchAny() // Deserted keeps it
+	}
 	if p.transfers.first != nil {
 		p.abandon(p.Err())
 	}

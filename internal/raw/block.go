@@ -49,6 +49,7 @@ type Block struct {
 	Release func() error
 
 	freed atomic.Bool
+	pins  atomic.Int32
 }
 
 // A Driver is what the planner needs from a device.
@@ -79,9 +80,18 @@ type Engine struct {
 // ErrFreed is the error of using a buffer whose memory is gone.
 var ErrFreed = errors.New("the buffer has been freed")
 
+// Pin counts the windows that keep the block from being freed. The block may be nil.
+func (b *Block) Pin(delta int32) {
+	if b != nil {
+		b.pins.Add(delta)
+	}
+}
+
 // Free marks the block as freed, and releases it. Only the first call succeeds.
 func (b *Block) Free() error {
 	switch {
+	case b.pins.Load() > 0:
+		return errors.New("the buffer is registered as a window: release that first")
 	case b.freed.Swap(true):
 		return ErrFreed
 	case b.Release == nil:

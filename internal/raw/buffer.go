@@ -3,6 +3,9 @@ package raw
 import (
 	"errors"
 	"fmt"
+	"math"
+
+	"github.com/tutti-go/tutti/internal/elem"
 )
 
 // A Buffer is a string of bytes. The zero Buffer is empty. One that was made from bad arguments is
@@ -28,6 +31,21 @@ type format struct {
 	err         error
 }
 
+// SizeOf returns the bytes in n elements of a type that a buffer can have.
+func SizeOf[T any](n int) (int, error) {
+	size := elem.SizeOf[T]()
+	if _, err := elem.Of[T](); err != nil {
+		return 0, err
+	}
+	switch {
+	case size == 0:
+		return 0, errors.New("the elements of a buffer must have a size")
+	case n < 0 || n > math.MaxInt/size:
+		return 0, fmt.Errorf("length %d is out of range", n)
+	}
+	return n * size, nil
+}
+
 // Of returns the buffer of some Go memory.
 func Of(b []byte) Buffer { return Buffer{base: b, size: len(b)} }
 
@@ -39,6 +57,24 @@ func In(block *Block, owner bool) Buffer {
 // InFile returns the buffer of size bytes at an offset in a block that is a file.
 func InFile(block *Block, offset, size int) Buffer {
 	return Buffer{size: size, skip: offset, form: &format{block: block}}
+}
+
+// Shape returns a buffer that has a layout but no memory. Its runs have offsets, as in a file.
+func Shape(size int) Buffer { return InFile(&Block{Space: File}, 0, size) }
+
+// Over returns the bytes that a part of a [Shape] stands for in a single run with an address.
+func (b Buffer) Over(run Buffer) Buffer {
+	switch f := b.form; {
+	case run.Err() != nil:
+		return Bad(run.Err())
+	case b.Err() != nil:
+		return b
+	case b.IsRun():
+		return run.Part(b.skip, b.size)
+	default:
+		b.base, b.form = run.base[f.origin:], &format{block: run.Block(), run: f.run, stride: f.stride, plain: run.form}
+		return b
+	}
 }
 
 // Bad returns a buffer that cannot be used.
@@ -86,6 +122,14 @@ func (b Buffer) check() error {
 				return err
 			}
 		}
+	}
+	return b.form.err
+}
+
+// Misuse is like [Buffer.Err], but returns only the reason why the buffer could not be made.
+func (b Buffer) Misuse() error {
+	if b.form == nil {
+		return nil
 	}
 	return b.form.err
 }

@@ -14,7 +14,7 @@ var levels = [][]string{
 	{"cmd/...", "examples/...", "internal/launch/...", "internal/bench/..."},
 	{"cuda"},
 	{"devcomm"},
-	{"gin"},
+	{"gin", "internal/onesided", "internal/device"},
 	{"collectives"},
 	{"comm"},
 	{"internal/group/..."},

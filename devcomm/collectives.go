@@ -1,0 +1,97 @@
+package devcomm
+
+import (
+	"cmp"
+	"context"
+	"sync"
+
+	"github.com/tutti-go/tutti/collectives"
+	"github.com/tutti-go/tutti/comm"
+	"github.com/tutti-go/tutti/internal/call"
+	"github.com/tutti-go/tutti/internal/device"
+	"github.com/tutti-go/tutti/internal/elem"
+	"github.com/tutti-go/tutti/internal/raw"
+	"github.com/tutti-go/tutti/internal/reduce"
+	"github.com/tutti-go/tutti/memory"
+)
+
+// AllReduce is [collectives.AllReduce] on buffers.
+func AllReduce[T collectives.Number](ctx context.Context, d *Comm, dst, src memory.Buffer[T], op collectives.Op) error {
+	return run(ctx, d, call.AllReduce, dst, src, op, 0, numbers[T]{})
+}
+
+// Reduce is [collectives.Reduce] on buffers.
+func Reduce[T collectives.Number](ctx context.Context, d *Comm, dst, src memory.Buffer[T], op collectives.Op, root int) error {
+	if d != nil && d.comm.Rank() != root {
+		dst = memory.Buffer[T]{}
+	}
+	return run(ctx, d, call.Reduce, dst, src, op, root, numbers[T]{})
+}
+
+// ReduceScatter is [collectives.ReduceScatter] on buffers.
+func ReduceScatter[T collectives.Number](ctx context.Context, d *Comm, dst, src memory.Buffer[T], op collectives.Op) error {
+	return run(ctx, d, call.ReduceScatter, dst, src, op, 0, numbers[T]{})
+}
+
+// Broadcast is [collectives.Broadcast] on a buffer.
+func Broadcast[T any](ctx context.Context, d *Comm, buf memory.Buffer[T], root int) error {
+	return run(ctx, d, call.Broadcast, buf, buf, 0, root, anything[T]{})
+}
+
+// AllGather is [collectives.AllGather] on buffers.
+func AllGather[T any](ctx context.Context, d *Comm, dst, src memory.Buffer[T]) error {
+	return run(ctx, d, call.AllGather, dst, src, 0, 0, anything[T]{})
+}
+
+// AllToAll is [collectives.AllToAll] on buffers.
+func AllToAll[T any](ctx context.Context, d *Comm, dst, src memory.Buffer[T]) error {
+	return run(ctx, d, call.AllToAll, dst, src, 0, 0, anything[T]{})
+}
+
+var calls = sync.Pool{New: func() any { return new(device.Collective) }}
+
+func run[T any](ctx context.Context, d *Comm, kind call.Kind, dst, src memory.Buffer[T], op collectives.Op, root int, host device.Host) error {
+	if d == nil {
+		return wrap(kind.Verb(), errNil)
+	}
+	t, err := elem.Of[T]()
+	c := calls.Get().(*device.Collective)
+	*c = device.Collective{
+		Kind: kind, Type: t, Unit: max(elem.SizeOf[T](), 1), Op: reduce.Op(op), Root: root,
+		Dst: raw.Buffer(dst), Src: raw.Buffer(src), Host: host,
+	}
+	if err = cmp.Or(d.session.Err(), err, wrap("dst", c.Dst.Err()), wrap("src", c.Src.Err())); err != nil {
+		err = device.Refuse(ctx, d.comm, kind, err)
+	} else {
+		err = d.member.Run(ctx, c)
+	}
+	*c = device.Collective{}
+	calls.Put(c)
+	return err
+}
+
+// numbers and anything are the collectives on host memory for one type.
+type (
+	numbers[T collectives.Number] struct{}
+	anything[T any]               struct{}
+)
+
+func (numbers[T]) Run(ctx context.Context, c *comm.Comm, kind call.Kind, dst, src []byte, op reduce.Op, root int) error {
+	switch kind {
+	case call.Reduce:
+		return collectives.Reduce(ctx, c, elem.Slice[T](dst), elem.Slice[T](src), collectives.Op(op), root)
+	case call.ReduceScatter:
+		return collectives.ReduceScatter(ctx, c, elem.Slice[T](dst), elem.Slice[T](src), collectives.Op(op))
+	}
+	return collectives.AllReduce(ctx, c, elem.Slice[T](dst), elem.Slice[T](src), collectives.Op(op))
+}
+
+func (anything[T]) Run(ctx context.Context, c *comm.Comm, kind call.Kind, dst, src []byte, _ reduce.Op, root int) error {
+	switch kind {
+	case call.Broadcast:
+		return collectives.Broadcast(ctx, c, elem.Slice[T](dst), root)
+	case call.AllGather:
+		return collectives.AllGather(ctx, c, elem.Slice[T](dst), elem.Slice[T](src))
+	}
+	return collectives.AllToAll(ctx, c, elem.Slice[T](dst), elem.Slice[T](src))
+}

@@ -1,0 +1,104 @@
+package devcomm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/tutti-go/tutti/comm"
+	"github.com/tutti-go/tutti/gin"
+	"github.com/tutti-go/tutti/internal/device"
+	"github.com/tutti-go/tutti/internal/group"
+	"github.com/tutti-go/tutti/internal/onesided"
+	"github.com/tutti-go/tutti/memory"
+)
+
+// A Device is where a device communicator's windows live and its collectives run. Only Tutti's own
+// packages can implement it.
+type Device interface {
+	// Kind returns the kind of the device's memory.
+	Kind() memory.Kind
+
+	// Join is the collective that makes the device part of a new device communicator.
+	Join(ctx context.Context, c *comm.Comm, s *onesided.Session) (device.Member, error)
+}
+
+// A Comm is a device communicator.
+type Comm struct {
+	comm               *comm.Comm
+	session            *onesided.Session
+	member             device.Member
+	world, local, rail Team
+}
+
+var errNil = errors.New("the device communicator is nil")
+
+// New is a collective that returns a device communicator of the ranks of c. The first one that needs
+// a connection makes it for c, and the rest share that. Closing c closes them all.
+func New(ctx context.Context, c *comm.Comm, req Requirements) (*Comm, error) {
+	if c == nil {
+		return nil, wrap("devcomm.New", group.ErrNil)
+	}
+	g := (*group.Group)(c)
+	world, local, rail := findTeams(g)
+	d := &Comm{comm: c, member: cpu{c}}
+	d.local = Team{comm: d, name: "local", ranks: local, barriers: req.LocalBarriers}
+	d.rail = Team{comm: d, name: "rail", ranks: rail, barriers: req.RailBarriers, reserved: req.LocalBarriers * local.Rounds()}
+	d.world = Team{comm: d, name: "world", ranks: world, barriers: req.WorldBarriers, reserved: d.rail.reserved + req.RailBarriers*rail.Rounds()}
+
+	config := req.configure(world, local, rail)
+	if req.Device != nil {
+		config.Join = func(s *onesided.Session) (_ io.Closer, err error) {
+			d.member, err = req.Device.Join(ctx, c, s)
+			return d.member, err
+		}
+	}
+	var err error
+	if d.session, err = onesided.Open(ctx, g, config); err != nil {
+		return nil, wrap("devcomm.New", err)
+	}
+	return d, nil
+}
+
+// Contexts returns the number of contexts: what was asked for, rounded up to a multiple of the
+// backend's connections.
+func (d *Comm) Contexts() int {
+	if d == nil {
+		return 0
+	}
+	return len(d.session.Contexts())
+}
+
+// Context returns context i. If there is none, every call on the result fails and says so.
+func (d *Comm) Context(i int) *gin.Context {
+	if i < 0 || i >= d.Contexts() {
+		return (*gin.Context)(onesided.Unusable(fmt.Errorf("context %d is out of range: the device communicator has %d", i, d.Contexts())))
+	}
+	return (*gin.Context)(d.session.Contexts()[i])
+}
+
+// Backend names what carries puts and gets: "direct" if all peers are reached by load and store, or
+// else a transport such as "tcp", which still uses stores where it can. With [ConnectNone] it is empty.
+func (d *Comm) Backend() string {
+	if d == nil {
+		return ""
+	}
+	return d.session.Backend()
+}
+
+// Close fails this rank's waits, delivers its puts within the peer timeout, and releases its windows,
+// so that later puts at them fail. It is not a collective, and may be called again or from any goroutine.
+func (d *Comm) Close() error {
+	if d == nil {
+		return nil
+	}
+	return wrap("close", d.session.Close())
+}
+
+func wrap(verb string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", verb, err)
+}

@@ -1,0 +1,75 @@
+package devcomm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/tutti-go/tutti/gin"
+	"github.com/tutti-go/tutti/internal/group"
+	"github.com/tutti-go/tutti/internal/onesided"
+)
+
+// A Team is some ranks of a device communicator at a fixed stride, this one among them.
+type Team struct {
+	comm     *Comm
+	name     string
+	ranks    onesided.Team
+	barriers int
+	reserved int // the first signal of its barriers
+}
+
+// World returns the team of all ranks.
+func (d *Comm) World() Team { return d.world }
+
+// Local returns the team of the consecutive ranks that reach each other by load and store. All local
+// teams have one size: the greatest common divisor of the lengths of the runs of ranks that do.
+func (d *Comm) Local() Team { return d.local }
+
+// Rail returns the team of the ranks that have this rank's place in their local teams.
+func (d *Comm) Rail() Team { return d.rail }
+
+// findTeams returns the world, local and rail teams.
+func findTeams(g *group.Group) (world, local, rail onesided.Team) {
+	channel, rank, size := g.Channel(), g.Rank(), g.Size()
+	endpoints, width := channel.Engine().Endpoints(), size
+	for next := 1; next < size; next++ {
+		if endpoints.Domain(channel.Member(next)) != endpoints.Domain(channel.Member(next-1)) {
+			for rest := next; rest != 0; {
+				width, rest = rest, width%rest
+			}
+		}
+	}
+	return onesided.Team{Size: size, Rank: rank, Stride: 1},
+		onesided.Team{Size: width, Rank: rank % width, First: rank - rank%width, Stride: 1},
+		onesided.Team{Size: size / width, Rank: rank / width, First: rank % width, Stride: width}
+}
+
+// Size returns the number of ranks in the team.
+func (t Team) Size() int { return t.ranks.Size }
+
+// Rank returns this rank's number in the team.
+func (t Team) Rank() int { return t.ranks.Rank }
+
+// Stride returns how far apart the team's ranks are in the communicator.
+func (t Team) Stride() int { return t.ranks.Stride }
+
+// Peer returns the communicator's number for the team's rank i, which is what puts and gets take.
+func (t Team) Peer(i int) int { return t.ranks.First + i*t.ranks.Stride }
+
+// Barrier flushes g, and returns once every rank of the team has called it with the same context and id.
+// So it orders the context's puts, and stores through direct pointers. Ids count from 0 up to what the
+// requirements asked for, and different ones are independent. Giving up breaks the communicator.
+func (t Team) Barrier(ctx context.Context, g *gin.Context, id int) error {
+	core := (*onesided.Context)(g)
+	var err error
+	switch {
+	case t.comm == nil || core.Session() != t.comm.session:
+		err = errors.New("the context is not one of the team's device communicator")
+	case id < 0 || id >= t.barriers:
+		err = fmt.Errorf("%s barrier %d is out of range: the requirements asked for %d", t.name, id, t.barriers)
+	default:
+		err = core.Barrier(ctx, t.ranks, t.reserved+id*t.ranks.Rounds())
+	}
+	return wrap("barrier", err)
+}

@@ -1,0 +1,84 @@
+package gin
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tutti-go/tutti/internal/onesided"
+)
+
+// A Context is an independent channel of a device communicator, with its own signals, counters and
+// shadows. All start at 0. Contexts may be used from different goroutines at once.
+//
+// Peers raise a rank's signals, and its own puts raise its counters. A signal's shadow is how much of
+// it the rank has waited for. Waits consume nothing, and compare modulo 2⁶⁴: a value has reached least
+// when int64(value-least) >= 0.
+type Context onesided.Context
+
+func (g *Context) core() *onesided.Context { return (*onesided.Context)(g) }
+
+// Signal adds n to a peer's signal, after all earlier puts to that peer on this context.
+func (g *Context) Signal(ctx context.Context, peer, id int, n uint64) error {
+	return start[byte](ctx, g, "signal", onesided.Transfer{Peer: peer}, nil, []Action{AddSignal(id, n)})
+}
+
+// WaitSignal waits until a signal has reached least. It fails once all other ranks have closed the
+// communicator.
+func (g *Context) WaitSignal(ctx context.Context, id int, least uint64) error {
+	return wrap("waitsignal", g.core().WaitSignal(ctx, id, least))
+}
+
+// WaitMore adds n to a signal's shadow, and waits until the signal has reached that. After an error
+// the shadow is as it was.
+func (g *Context) WaitMore(ctx context.Context, id int, n uint64) error {
+	_, err := g.core().WaitMore(ctx, id, n, false)
+	return wrap("waitmore", err)
+}
+
+// Follow is like [Context.WaitMore], but then moves the shadow all the way up to the signal. It returns
+// how far the shadow has moved in all, which is at least n.
+func (g *Context) Follow(ctx context.Context, id int, n uint64) (uint64, error) {
+	moved, err := g.core().WaitMore(ctx, id, n, true)
+	return moved, wrap("follow", err)
+}
+
+// ReadSignal returns a signal without waiting.
+func (g *Context) ReadSignal(id int) (uint64, error) {
+	value, err := g.core().ReadSignal(id, false)
+	return value, wrap("readsignal", err)
+}
+
+// ResetSignal sets a signal and its shadow to 0. The program must see to it, with a barrier say, that
+// no addition is on its way.
+func (g *Context) ResetSignal(id int) error {
+	_, err := g.core().ReadSignal(id, true)
+	return wrap("resetsignal", err)
+}
+
+// WaitCounter waits until a counter has reached least.
+func (g *Context) WaitCounter(ctx context.Context, id int, least uint64) error {
+	return wrap("waitcounter", g.core().WaitCounter(ctx, id, least))
+}
+
+// ReadCounter returns a counter without waiting.
+func (g *Context) ReadCounter(id int) (uint64, error) {
+	value, err := g.core().ReadCounter(id, false)
+	return value, wrap("readcounter", err)
+}
+
+// ResetCounter sets a counter to 0.
+func (g *Context) ResetCounter(id int) error {
+	_, err := g.core().ReadCounter(id, true)
+	return wrap("resetcounter", err)
+}
+
+// Flush waits until the context's earlier puts are visible at their targets and its earlier gets have
+// landed. It returns the first failure among them that no call has reported.
+func (g *Context) Flush(ctx context.Context) error { return wrap("flush", g.core().Flush(ctx)) }
+
+func wrap(verb string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", verb, err)
+}

@@ -1,0 +1,56 @@
+package onesided
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tutti-go/tutti/transport"
+)
+
+// Atomic adds value to a peer's word, or with swap stores it if the word equals compare, and returns
+// what the word was.
+func (c *Context) Atomic(ctx context.Context, peer int, word View, swap bool, compare, value uint64) (uint64, error) {
+	if err := c.admitTo(ctx, peer); err != nil {
+		return 0, err
+	}
+	if err := word.shape.Err(); err != nil {
+		return 0, fmt.Errorf("the window: %w", err)
+	}
+	if word.shape.Len() != 8 {
+		return 0, fmt.Errorf("the window has %d elements: want exactly 1", word.shape.Len()/8)
+	}
+	var o *op
+	err := c.locked(ctx, peer, func(rail int, lane transport.Lane) error {
+		remote, err := c.hub.reach(word.window, rail, peer)
+		if err != nil {
+			return err
+		}
+		o = c.newOp(peer, lane)
+		o.awaited = true
+		o.done.Store(false)
+		o.atomic = transport.Atomic{Word: transport.Word{Remote: remote, Offset: word.shape.Head(8).Offset}, Swap: swap, Compare: compare, Value: value}
+		return o.started(lane.Atomic(&o.atomic, o))
+	})
+	if err != nil {
+		return 0, err
+	}
+	return c.collect(ctx, o)
+}
+
+// collect waits for an op that is awaited, or abandons it, and returns what its word was.
+func (c *Context) collect(ctx context.Context, o *op) (uint64, error) {
+	err := c.await(ctx, goal{context: c, what: waitOp, op: o, peer: o.peer})
+	if err != nil {
+		c.hub.cancel(func(other *op) bool { return other == o })
+	} else {
+		err = o.err
+	}
+	old, peer := o.atomic.Old, o.peer
+	c.hub.engine.Lock()
+	o.recycle()
+	c.hub.engine.Unlock()
+	if err != nil {
+		return 0, c.explain(ctx, peer, err)
+	}
+	return old, nil
+}

@@ -1,0 +1,53 @@
+package onesided
+
+import (
+	"errors"
+	"fmt"
+)
+
+// A backend is a way to carry one-sided operations. Context i rides its connection i modulo their number.
+type backend struct {
+	name   string
+	rails  []int // its connections, as indices into the hub's
+	direct bool  // it reaches only mapped peers
+}
+
+// contextsOn rounds the number of contexts that was asked for up to a multiple of the connections.
+func contextsOn(requested, connections int) int {
+	connections = max(connections, 1)
+	return (requested + connections - 1) / connections * connections
+}
+
+// mostContexts returns the contexts to make room for before it is known which backend will serve.
+// The widest need not give the most: 4 on 4 connections is 4, but on 3 it is 6.
+func mostContexts(requested int, backends []backend) int {
+	most := requested
+	for _, b := range backends {
+		most = max(most, contextsOn(requested, len(b.rails)))
+	}
+	return most
+}
+
+// setUp returns the rail of each context.
+func (b backend) setUp(requested int) ([]int, error) {
+	if len(b.rails) == 0 {
+		return nil, errors.New("it has no connection, so connecting never finished")
+	}
+	rails := make([]int, contextsOn(requested, len(b.rails)))
+	for i := range rails {
+		rails[i] = b.rails[i%len(b.rails)]
+	}
+	return rails, nil
+}
+
+// serves says why the backend cannot join all ranks that are a multiple of stride apart, if so.
+// Every rank comes to the same answer.
+func (h *Hub) serves(b backend, stride int) error {
+	endpoints := h.engine.Endpoints()
+	for rank := stride; b.direct && rank < h.channel.Size(); rank++ {
+		if domain := endpoints.Domain(h.channel.Member(rank)); domain != endpoints.Domain(h.channel.Member(rank-stride)) {
+			return fmt.Errorf("ranks %d and %d do not share memory", rank-stride, rank)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,136 @@
+package onesided
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/tutti-go/tutti/transport"
+)
+
+// A Context is one channel of a session. It has no exported or embedded field, so that a type defined
+// on it shows nothing of it.
+type Context struct {
+	hub                       *Hub
+	session                   *Session
+	rail                      int
+	stream                    uint64
+	firstSignal, firstCounter int
+	outstanding               atomic.Int32 // its pending ops
+	crowded                   atomic.Bool  // the next put must flush first
+	unusable                  error        // it stands for a context that does not exist
+
+	// Guarded by the engine's lock.
+	unflushed  map[int]bool // the peers at which puts may not have landed
+	lastPeer   int          // one of those, or -1; saves most stores to the map
+	puts       int          // since the last flush
+	failure    error        // the first since the last flush, of an op that nobody awaits
+	failedPeer int
+}
+
+// Unusable returns a context whose every call fails with err.
+func Unusable(err error) *Context { return &Context{unusable: err} }
+
+// Session returns the context's session, or nil if it is unusable.
+func (c *Context) Session() *Session {
+	if c == nil {
+		return nil
+	}
+	return c.session
+}
+
+var errCancelled = errors.New("the operation was abandoned, since a window was released")
+
+// admit says why a call cannot start, if so.
+func (c *Context) admit(ctx context.Context) error {
+	switch {
+	case c == nil:
+		return errors.New("the context is nil")
+	case c.unusable != nil:
+		return c.unusable
+	}
+	err := ctx.Err()
+	if err == nil {
+		err = c.session.Err()
+	}
+	if err != nil {
+		return c.hub.group.Explain(ctx, err)
+	}
+	return nil
+}
+
+// admitTo is like admit for a call that names a peer.
+func (c *Context) admitTo(ctx context.Context, peer int) error {
+	if err := c.admit(ctx); err != nil {
+		return err
+	}
+	switch rank, size, stride := c.hub.channel.Rank(), c.hub.channel.Size(), c.session.config.Stride; {
+	case peer < 0 || peer >= size:
+		return fmt.Errorf("rank %d is out of range: the communicator has ranks 0 to %d", peer, size-1)
+	case stride == 0:
+		return errors.New("the device communicator was made with ConnectNone, and so reaches no peer")
+	case stride > 1 && (peer-rank)%stride != 0:
+		return fmt.Errorf("rank %d is not connected: the requirements reach only ranks a multiple of %d away from %d", peer, stride, rank)
+	}
+	return nil
+}
+
+// railTo returns the rail that carries the context to a peer.
+func (c *Context) railTo(peer int) int {
+	if c.hub.mapped[peer] {
+		return mainRail
+	}
+	return c.rail
+}
+
+// locked runs start under the lock with the lane to a peer, and again when that has connected.
+func (c *Context) locked(ctx context.Context, peer int, start func(rail int, lane transport.Lane) error) error {
+	h := c.hub
+	for {
+		var lane transport.Lane
+		h.engine.Lock()
+		err := c.session.Err()
+		if err == nil {
+			rail := c.railTo(peer)
+			lane = h.lane(rail, peer)
+			err = start(rail, lane)
+		}
+		h.engine.Unlock()
+		switch {
+		case err == nil:
+			return nil
+		case errors.Is(err, transport.ErrNotConnected):
+			err = h.engine.Wait(ctx, &connected{h, lane})
+		}
+		if err != nil {
+			return c.explain(ctx, peer, err)
+		}
+	}
+}
+
+// newsDelay is how long the communicator gets to explain why a lane has ended.
+const newsDelay = 100 * time.Millisecond
+
+// explain readies the error of an operation on a peer for the user.
+func (c *Context) explain(ctx context.Context, peer int, err error) error {
+	h := c.hub
+	switch {
+	case errors.Is(err, transport.ErrLost), errors.Is(err, transport.ErrUnreachable):
+		brief, cancel := context.WithTimeout(ctx, newsDelay)
+		defer cancel()
+		never := &fence{hub: h}
+		never.left.Store(1)
+		_ = h.engine.Wait(brief, never) // either way, what is known then stands
+		fallthrough
+	case errors.Is(err, transport.ErrLeft):
+		err = h.channel.Blame(peer, err)
+	case errors.Is(err, transport.ErrStale):
+		err = fmt.Errorf("rank %d has released the window, or closed its device communicator: %w", peer, err)
+	}
+	if broken := c.session.Err(); broken != nil {
+		err = broken
+	}
+	return h.group.Explain(ctx, err)
+}

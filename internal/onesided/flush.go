@@ -1,0 +1,71 @@
+package onesided
+
+import "context"
+
+// maxUnflushed bounds what a context has on its way to a peer, and so the memory that a peer which
+// does not read can cost.
+const maxUnflushed = 4096
+
+// count notes a put to a peer. The lock must be held.
+func (c *Context) count(peer int) {
+	if peer != c.lastPeer {
+		c.unflushed[peer], c.lastPeer = true, peer
+	}
+	if c.puts++; c.puts == maxUnflushed {
+		c.crowded.Store(true)
+	}
+}
+
+// Flush waits until the context's puts are visible at their targets and its gets have landed, and
+// returns the first failure among them since the last flush.
+func (c *Context) Flush(ctx context.Context) error {
+	if err := c.admit(ctx); err != nil {
+		return err
+	}
+	if err := c.settle(ctx, false); err != nil {
+		return c.hub.group.Explain(ctx, err)
+	}
+	c.hub.engine.Lock()
+	err, peer := c.failure, c.failedPeer
+	c.failure = nil
+	c.hub.engine.Unlock()
+	if err != nil {
+		return c.explain(ctx, peer, err)
+	}
+	return nil
+}
+
+// makeRoom waits for the peers if too much is on its way to them.
+func (c *Context) makeRoom(ctx context.Context) error {
+	if !c.crowded.Load() && c.outstanding.Load() < maxUnflushed {
+		return nil
+	}
+	if err := c.settle(ctx, false); err != nil {
+		return c.hub.group.Explain(ctx, err)
+	}
+	return nil
+}
+
+// settle does the waiting of a flush. For a session that is closing it goes on nonetheless.
+func (c *Context) settle(ctx context.Context, closing bool) error {
+	idle := goal{context: c, what: waitFlush, closing: closing}
+	if err := c.await(ctx, idle); err != nil {
+		return err
+	}
+	h := c.hub
+	h.engine.Lock()
+	for peer := range c.unflushed {
+		if h.channel.Err() != nil { // the rails may be gone
+			break
+		}
+		o := c.newOp(peer, h.lane(c.railTo(peer), peer))
+		if err := o.started(o.lane.Flush(c.stream, o)); err != nil && c.failure == nil {
+			c.failure, c.failedPeer = err, peer
+		}
+	}
+	clear(c.unflushed)
+	c.puts, c.lastPeer = 0, -1
+	c.crowded.Store(false)
+	h.engine.Unlock()
+	return c.await(ctx, idle)
+}

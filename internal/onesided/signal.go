@@ -1,0 +1,126 @@
+package onesided
+
+import (
+	"context"
+	"math/bits"
+	"sync/atomic"
+)
+
+// withSignal calls fn on one of the program's signals and its shadow, which stay mapped meanwhile.
+func (c *Context) withSignal(ctx context.Context, id int, fn func(signal, shadow *atomic.Uint64) error) error {
+	if s := c.Session(); s != nil {
+		s.readers.Add(1)
+		defer s.readers.Add(-1)
+	}
+	if err := c.admit(ctx); err != nil {
+		return err
+	}
+	if err := checkID("signal", id, c.session.config.Signals); err != nil {
+		return err
+	}
+	if err := fn(&c.session.signals[c.firstSignal+id], &c.session.shadows[c.firstSignal+id]); err != nil {
+		return c.hub.group.Explain(ctx, err)
+	}
+	return nil
+}
+
+// WaitSignal waits until a signal has reached least.
+func (c *Context) WaitSignal(ctx context.Context, id int, least uint64) error {
+	return c.withSignal(ctx, id, func(signal, _ *atomic.Uint64) error {
+		return c.await(ctx, goal{context: c, what: waitSignal, word: signal, id: id, least: least})
+	})
+}
+
+// WaitMore waits until a signal is n past its shadow, and moves the shadow by n, or with follow up to
+// the signal. It returns how far.
+func (c *Context) WaitMore(ctx context.Context, id int, n uint64, follow bool) (moved uint64, err error) {
+	err = c.withSignal(ctx, id, func(signal, shadow *atomic.Uint64) error {
+		least := shadow.Add(n)
+		if err := c.await(ctx, goal{context: c, what: waitSignal, word: signal, id: id, least: least}); err != nil {
+			shadow.Add(-n)
+			return err
+		}
+		if moved = n; follow {
+			now := signal.Load()
+			moved += now - shadow.Swap(now)
+		}
+		return nil
+	})
+	return moved, err
+}
+
+// ReadSignal returns a signal, and with reset sets it and its shadow to 0.
+func (c *Context) ReadSignal(id int, reset bool) (value uint64, err error) {
+	err = c.withSignal(context.Background(), id, func(signal, shadow *atomic.Uint64) error {
+		if value = signal.Load(); reset {
+			value = signal.Swap(0)
+			shadow.Store(0)
+		}
+		c.orderAfterLanes()
+		return nil
+	})
+	return value, err
+}
+
+func (c *Context) counter(ctx context.Context, id int) (*atomic.Uint64, error) {
+	if err := c.admit(ctx); err != nil {
+		return nil, err
+	}
+	if err := checkID("counter", id, c.session.config.Counters); err != nil {
+		return nil, err
+	}
+	return &c.session.counters[c.firstCounter+id], nil
+}
+
+// WaitCounter waits until a counter has reached least.
+func (c *Context) WaitCounter(ctx context.Context, id int, least uint64) error {
+	counter, err := c.counter(ctx, id)
+	if err != nil {
+		return err
+	}
+	if err := c.await(ctx, goal{context: c, what: waitCounter, word: counter, id: id, least: least}); err != nil {
+		return c.hub.group.Explain(ctx, err)
+	}
+	return nil
+}
+
+// ReadCounter returns a counter, and with reset sets it to 0.
+func (c *Context) ReadCounter(id int, reset bool) (uint64, error) {
+	counter, err := c.counter(context.Background(), id)
+	switch {
+	case err != nil:
+		return 0, err
+	case reset:
+		return counter.Swap(0), nil
+	}
+	return counter.Load(), nil
+}
+
+// A Team is the ranks First, First+Stride and so on, of which this one is number Rank.
+type Team struct{ Size, Rank, First, Stride int }
+
+// Rounds returns the number of reserved signals that one barrier of the team takes.
+func (t Team) Rounds() int { return bits.Len(uint(t.Size - 1)) }
+
+// Barrier flushes the context, and returns once all ranks of the team have. It uses the reserved
+// signals from the given one on, each for one round of a dissemination. Giving up breaks the communicator.
+func (c *Context) Barrier(ctx context.Context, t Team, reserved int) error {
+	s := c.session
+	s.readers.Add(1)
+	defer s.readers.Add(-1)
+	err := c.Flush(ctx)
+	for round := 0; round < t.Rounds() && err == nil; round++ {
+		id := s.config.Signals + reserved + round
+		to, from := t.First+(t.Rank+1<<round)%t.Size*t.Stride, t.First+(t.Rank+t.Size-1<<round)%t.Size*t.Stride
+		if _, err = c.start(ctx, &Transfer{Peer: to}, nil, []Action{{addReserved, id, 1}}); err == nil {
+			err = c.await(ctx, goal{
+				context: c, what: waitBarrier, word: &s.signals[c.firstSignal+id], least: s.shadows[c.firstSignal+id].Add(1),
+				peer: from, from: c.hub.channel.Watch(from),
+			})
+		}
+	}
+	if err != nil && !s.closed.Load() {
+		return c.hub.group.GiveUp(ctx, "a team's Barrier", err)
+	}
+	return err
+}

@@ -1,0 +1,248 @@
+package onesided
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tutti-go/tutti/internal/raw"
+	"github.com/tutti-go/tutti/memory"
+	"github.com/tutti-go/tutti/transport"
+)
+
+// A Segment is one element of a put or get. It has the layout of a gin.Segment.
+type Segment struct {
+	Local  raw.Buffer
+	Remote View
+}
+
+// An Action is what a put does besides moving data. The zero Action does nothing.
+type Action struct {
+	kind actionKind
+	id   int
+	n    uint64
+}
+
+type actionKind uint8
+
+const (
+	addSignal actionKind = iota + 1
+	addReserved
+	incCounter
+)
+
+// AddSignal returns the action that adds n to a signal at the peer.
+func AddSignal(id int, n uint64) Action { return Action{addSignal, id, n} }
+
+// IncCounter returns the action that adds 1 to a counter here.
+func IncCounter(id int) Action { return Action{kind: incCounter, id: id} }
+
+// A Transfer is a put or a get.
+type Transfer struct {
+	Get  bool
+	Peer int
+	Unit int // the size of an element
+
+	// Value, if not nil, is the source of a put of one segment, which is copied at once.
+	Value []byte
+
+	awaited bool
+}
+
+// Start starts a transfer.
+func (c *Context) Start(ctx context.Context, t *Transfer, list []Segment, then []Action) error {
+	if err := c.admitTo(ctx, t.Peer); err != nil {
+		return err
+	}
+	for _, a := range then {
+		if err := c.checkAction(a); err != nil {
+			return err
+		}
+	}
+	if err := c.makeRoom(ctx); err != nil {
+		return err
+	}
+	_, err := c.start(ctx, t, list, then)
+	if err == errNoAddress { //nolint:errorlint // never wrapped, so that this is cheap
+		return c.stage(ctx, *t, list, then)
+	}
+	return err
+}
+
+func (c *Context) checkAction(a Action) error {
+	switch config := &c.session.config; a.kind {
+	case addSignal:
+		return checkID("signal", a.id, config.Signals)
+	case incCounter:
+		return checkID("counter", a.id, config.Counters)
+	}
+	return nil
+}
+
+func checkID(what string, id, n int) error {
+	if id < 0 || id >= n {
+		return fmt.Errorf("%s %d is out of range: the requirements asked for %d", what, id, n)
+	}
+	return nil
+}
+
+// start hands a transfer to its lane, and returns its op if that is to be awaited.
+func (c *Context) start(ctx context.Context, t *Transfer, list []Segment, then []Action) (o *op, err error) {
+	h, unaddressed := c.hub, false
+	err = c.locked(ctx, t.Peer, func(rail int, lane transport.Lane) error {
+		o = c.newOp(t.Peer, lane)
+		segments, err := h.flatten(o, t, rail, list)
+		defer clear(segments)
+		if unaddressed = err == errNoAddress; unaddressed { //nolint:errorlint // likewise
+			o.recycle()
+			return nil
+		}
+		if err != nil {
+			o.recycle()
+			return err
+		}
+		if o.awaited = t.awaited; t.awaited {
+			o.done.Store(false)
+		}
+		if t.Get {
+			return o.started(lane.Get(segments, o))
+		}
+		return c.put(o, rail, segments, then)
+	})
+	if unaddressed {
+		return nil, errNoAddress
+	}
+	return o, err
+}
+
+// put starts a put, whose first signal rides with it. Any others follow as puts without data.
+func (c *Context) put(o *op, rail int, segments []transport.Segment, then []Action) error {
+	signal, lane := transport.Signal{Stream: c.stream}, o.lane
+	var more []Action
+	for i, a := range then {
+		switch {
+		case a.kind == incCounter:
+			o.counters = append(o.counters, c.firstCounter+a.id)
+		case a.kind != 0 && signal.Word.Remote == nil:
+			remote, err := c.session.signalWindow.remote(rail, o.peer)
+			if err != nil {
+				o.recycle()
+				return err
+			}
+			signal.Word, signal.Add, more = transport.Word{Remote: remote, Offset: 8 * (c.firstSignal + a.id)}, a.n, then[i+1:]
+		}
+	}
+	c.count(o.peer)
+	err := o.started(lane.Put(segments, signal, o))
+	for _, a := range more {
+		if a.kind == addSignal && err == nil {
+			signal.Word.Offset, signal.Add = 8*(c.firstSignal+a.id), a.n
+			_, err = lane.Put(nil, signal, nil)
+		}
+	}
+	return err
+}
+
+var errNoAddress = errors.New("a local buffer has no address that the lane can use")
+
+// flatten checks a list, and cuts it into the runs that a lane takes. Of an empty element it looks at
+// nothing but the reason why a range was bad.
+func (h *Hub) flatten(o *op, t *Transfer, rail int, list []Segment) ([]transport.Segment, error) {
+	var (
+		segments  = h.list[:0]
+		window    *Window
+		remote    *transport.Remote
+		addressed = true
+	)
+	defer func() { h.list = segments[:0] }()
+	for i := range list {
+		local, view := &list[i].Local, &list[i].Remote
+		if t.Value != nil {
+			o.value = append(o.value[:0], t.Value...)
+			local = new(raw.Of(o.value))
+		}
+		bytes, plain := local.Host()
+		plain = plain && view.shape.IsRun() && len(bytes) > 0 && len(bytes) == view.shape.Len()
+		var err error
+		if !plain {
+			if local.Len() == 0 && view.shape.Len() == 0 && local.Misuse() == nil && view.shape.Misuse() == nil {
+				continue
+			}
+			err = raw.CheckPair("the local buffer", *local, "the window", view.shape, t.Unit)
+		}
+		if err == nil && (view.window != window || window == nil) {
+			window = view.window
+			remote, err = h.reach(window, rail, t.Peer)
+		}
+		switch {
+		case err != nil && len(list) > 1:
+			return segments, fmt.Errorf("segment %d: %w", i, err)
+		case err != nil:
+			return segments, err
+		case plain:
+			segments = append(segments, transport.Segment{Local: bytes, Remote: remote, Offset: int(view.shape.Offset())})
+		case addressed:
+			addressed = raw.Zip(*local, view.shape, func(here, there raw.Run) error {
+				if here.Block != nil && here.Block.Space&raw.Addressable == 0 {
+					return errNoAddress
+				}
+				segments = append(segments, transport.Segment{Local: here.Bytes, Remote: remote, Offset: there.Offset})
+				return nil
+			}) == nil
+		}
+	}
+	if !addressed {
+		return segments, errNoAddress
+	}
+	return segments, nil
+}
+
+func (h *Hub) reach(w *Window, rail, peer int) (*transport.Remote, error) {
+	switch {
+	case w == nil:
+		return nil, errNoWindow
+	case w.hub != h:
+		return nil, errors.New("the window belongs to another communicator")
+	}
+	return w.remote(rail, peer)
+}
+
+// stageSize is how much of a buffer without an address passes through memory at a time.
+const stageSize = 1 << 20
+
+// stage carries out a checked transfer through host memory, and waits for each stretch of it.
+func (c *Context) stage(ctx context.Context, t Transfer, list []Segment, then []Action) error {
+	longest := slices.MaxFunc(list, func(a, b Segment) int { return a.Local.Len() - b.Local.Len() })
+	area := raw.Of(make([]byte, min(longest.Local.Len(), stageSize)))
+	t.awaited = true
+	for _, s := range list {
+		for lo := 0; lo < s.Local.Len(); lo += stageSize {
+			n := min(stageSize, s.Local.Len()-lo)
+			part := []Segment{{area.Part(0, n), s.Remote.Narrow(s.Remote.shape.Part(lo, n))}}
+			if err := c.stageOne(ctx, &t, part, s.Local.Part(lo, n)); err != nil {
+				return err
+			}
+		}
+	}
+	t.awaited = false
+	_, err := c.start(ctx, &t, nil, then)
+	return err
+}
+
+func (c *Context) stageOne(ctx context.Context, t *Transfer, part []Segment, local raw.Buffer) error {
+	area := memory.Buffer[byte](part[0].Local)
+	if !t.Get {
+		if err := memory.Copy(ctx, area, memory.Buffer[byte](local)); err != nil {
+			return err
+		}
+	}
+	o, err := c.start(ctx, t, part, nil)
+	if err == nil {
+		_, err = c.collect(ctx, o)
+	}
+	if err != nil || !t.Get {
+		return err
+	}
+	return memory.Copy(ctx, memory.Buffer[byte](local), area)
+}

@@ -1,0 +1,234 @@
+package onesided
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/tutti-go/tutti/internal/call"
+	"github.com/tutti-go/tutti/internal/raw"
+	"github.com/tutti-go/tutti/transport"
+)
+
+// A Window is memory that every rank of a communicator has registered.
+type Window struct {
+	hub     *Hub
+	session *Session // nil for a probe
+	id      uint64
+	memory  raw.Buffer
+	owned   bool
+	region  transport.Region
+
+	// Guarded by the engine's lock.
+	directories []directory  // by rail
+	peers       []*raw.Block // by rank: those that direct pointers have been made into
+	released    bool         // no more operations start
+}
+
+var (
+	errNoWindow = errors.New("the window is the zero Window")
+	errReleased = errors.New("the window has been released, or its device communicator closed")
+)
+
+// NewWindow is the collective that makes a window, of memory that the caller has allocated for it or
+// of the program's own. what describes the call, and failure is a reason to refuse it.
+func (s *Session) NewWindow(ctx context.Context, what string, memory raw.Buffer, owned bool, failure error) (View, error) {
+	st := step{s.hub, call.NewWindow}
+	st.setup.Lock()
+	defer st.setup.Unlock()
+	switch {
+	case failure != nil:
+	case s.closed.Load():
+		failure = errClosed
+	case memory.Err() != nil:
+		failure = memory.Err()
+	case !memory.IsRun() || memory.Space() == raw.File:
+		failure = errors.New("a window must be a single run of memory")
+	}
+	if err := st.begin(ctx, what, failure); err != nil {
+		if owned {
+			err = errors.Join(err, memory.Block().Free())
+		}
+		return View{}, err
+	}
+	w, err := st.share(ctx, s, memory, owned)
+	if err != nil {
+		return View{}, err
+	}
+	return View{w, raw.Shape(memory.Len())}, nil
+}
+
+// share registers memory on all rails of all ranks. If that fails, memory that is owned is freed.
+func (s step) share(ctx context.Context, session *Session, memory raw.Buffer, owned bool) (*Window, error) {
+	w, err := s.newWindow(session, memory, owned)
+	if err == nil {
+		err = s.sabotage("register")
+	}
+	if err = s.publish(ctx, []*Window{w}, mainRail, connectTimeout, err); err == nil {
+		s.engine.Lock()
+		if session.closed.Load() {
+			err = errClosed
+		} else {
+			s.windows[w.id] = w
+		}
+		s.engine.Unlock()
+	}
+	if err != nil {
+		return nil, errors.Join(err, w.release())
+	}
+	return w, nil
+}
+
+// newWindow returns a window that must be released even if there is an error.
+func (h *Hub) newWindow(s *Session, memory raw.Buffer, owned bool) (w *Window, err error) {
+	h.lastWindow++
+	w = &Window{hub: h, session: s, id: h.lastWindow, memory: memory.Lent(), owned: owned}
+	memory.Block().Pin(1)
+	w.region, err = h.group.Memory().Publish(memory.Bytes())
+	return w, err
+}
+
+// remote returns a window's memory on a rank, and unpacks it on first use. The lock must be held.
+func (w *Window) remote(rail, rank int) (*transport.Remote, error) {
+	if w.released {
+		return nil, errReleased
+	}
+	if rail >= len(w.directories) || w.directories[rail].remotes == nil {
+		return nil, errors.New("the window is still being registered")
+	}
+	d := &w.directories[rail]
+	remote := &d.remotes[rank]
+	switch {
+	case remote.ID != 0:
+		return remote, nil
+	case d.keys[rank] == nil:
+		return nil, transport.ErrStale
+	}
+	unpacked, err := w.hub.lane(rail, rank).Unpack(d.keys[rank])
+	if err == nil {
+		*remote = unpacked
+	}
+	return remote, err
+}
+
+// forgetRails drops the directories from one rail on. The lock must be held.
+func (w *Window) forgetRails(first int) {
+	first = min(first, len(w.directories))
+	for _, d := range w.directories[first:] {
+		d.remotes.Close()
+	}
+	w.directories = w.directories[:first]
+}
+
+// retire lets the operations that this rank has in progress end, or cancels them when ctx or the
+// communicator does, and then releases the window. Only the first call does anything.
+func (w *Window) retire(ctx context.Context) error {
+	h, f := w.hub, &fence{hub: w.hub}
+	h.engine.Lock()
+	if w.released {
+		h.engine.Unlock()
+		return nil
+	}
+	w.released = true
+	for _, o := range h.pending {
+		o.fences = append(o.fences, f)
+		f.left.Add(1)
+	}
+	h.engine.Unlock()
+
+	err := h.engine.Wait(ctx, f)
+	h.cancel(func(o *op) bool { return o.holds(f) })
+	return errors.Join(err, w.release())
+}
+
+func (w *Window) release() error {
+	h := w.hub
+	h.engine.Lock()
+	w.released = true
+	delete(h.windows, w.id)
+	w.forgetRails(0)
+	for _, block := range w.peers {
+		if block != nil {
+			_ = block.Free() // only marks it
+		}
+	}
+	h.engine.Unlock()
+	w.region.Release()
+	if w.memory.Block().Pin(-1); !w.owned {
+		return nil
+	}
+	return w.memory.Block().Free()
+}
+
+// A fence is the [engine.Condition] that some operations have ended.
+type fence struct {
+	hub  *Hub
+	left atomic.Int32
+}
+
+func (f *fence) Ready() bool { return f.left.Load() == 0 || f.hub.channel.Err() != nil }
+func (*fence) Drowsy()       {}
+
+func (f *fence) Stalled(waited time.Duration) time.Duration {
+	return f.hub.channel.Waiting("the release of a window", nil, waited)
+}
+
+// A View is some of a window. It has no exported field, so that a type defined on it shows nothing of it.
+type View struct {
+	window *Window
+	shape  raw.Buffer
+}
+
+// Shape returns where in the window the view's bytes lie.
+func (v View) Shape() raw.Buffer { return v.shape }
+
+// Narrow returns the view of a part of its shape.
+func (v View) Narrow(shape raw.Buffer) View { return View{v.window, shape} }
+
+// Local returns the view's bytes on this rank.
+func (v View) Local() raw.Buffer {
+	if v.window == nil {
+		return v.shape
+	}
+	return v.shape.Over(v.window.memory)
+}
+
+// Peer returns the view's bytes on a rank of the local team.
+func (v View) Peer(rank int) (raw.Buffer, error) {
+	w := v.window
+	switch {
+	case w == nil:
+		return raw.Buffer{}, errNoWindow
+	case rank < w.session.local[0] || rank >= w.session.local[0]+len(w.session.local):
+		return raw.Buffer{}, fmt.Errorf("rank %d is not in the local team, which is ranks %d to %d",
+			rank, w.session.local[0], w.session.local[0]+len(w.session.local)-1)
+	}
+	h := w.hub
+	h.engine.Lock()
+	defer h.engine.Unlock()
+	remote, err := w.remote(mainRail, rank)
+	switch {
+	case err != nil:
+		return raw.Buffer{}, err
+	case rank == h.channel.Rank():
+		return v.Local(), v.shape.Err()
+	case len(remote.Mapped) != w.memory.Len():
+		return raw.Buffer{}, fmt.Errorf("the window of rank %d is Go memory of another process", rank)
+	case w.peers == nil:
+		w.peers = make([]*raw.Block, h.channel.Size())
+	}
+	if w.peers[rank] == nil {
+		w.peers[rank] = &raw.Block{Space: raw.Host, Bytes: remote.Mapped}
+	}
+	return v.shape.Over(raw.In(w.peers[rank], false)), v.shape.Err()
+}
+
+// Release ends the whole window on this rank.
+func (v View) Release(ctx context.Context) error {
+	if v.window == nil {
+		return nil
+	}
+	return v.window.retire(ctx)
+}
