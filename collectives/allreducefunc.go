@@ -28,15 +28,8 @@ func AllReduceFunc[T any](ctx context.Context, c *comm.Comm, dst, src []T, combi
 			w.folder = f
 		}
 		f.combine = combine
-		returned := false
-		defer func() {
-			if f.combine = nil; !returned { // a deferred Close would wait for this call for ever
-				_ = w.group.End(ctx, call.AllReduceFunc, errors.New("combine did not return"))
-			}
-		}()
-		err := w.allReduceFunc(ctx, f, elem.Bytes(dst), elem.Bytes(src), max(elem.SizeOf[T](), 1))
-		returned = true
-		return err
+		defer func() { f.combine = nil }()
+		return w.allReduceFunc(ctx, f, elem.Bytes(dst), elem.Bytes(src), max(elem.SizeOf[T](), 1))
 	})
 }
 

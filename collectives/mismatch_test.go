@@ -59,7 +59,7 @@ func TestRanksThatDisagreeAreToldWhatEachCalled(t *testing.T) {
 		"both long": {broadcastOf(1<<20, 0), broadcastOf(1<<20, 1), "root 1"},
 		"gather":    {gatherTo(1), gatherTo(0), ""},
 		"lengths":   {manyOf(3, 5), manyOf(5, 3), "AllReduceMany(8 int with lengths #"},
-		"value":     {valueOf(1), valueOf("one"), "AllGatherValue(value of type #"},
+		"value":     {valueOf(1), valueOf("one"), "AllGatherValue(string)"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachPath(t, 4, func(t *testing.T, ctx context.Context, c *comm.Comm) {

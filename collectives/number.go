@@ -1,6 +1,8 @@
 package collectives
 
 import (
+	"encoding/binary"
+	"fmt"
 	"strconv"
 
 	"github.com/x448/float16"
@@ -38,7 +40,8 @@ const (
 // String returns the name of the op.
 func (op Op) String() string { return reduce.Op(op).String() }
 
-// Float16 is an IEEE 754 half-precision number. Its Float32 method converts it back.
+// Float16 is an IEEE 754 half-precision number. Make one with [ToFloat16], since Float16(1) has the
+// bits 1 and not the value. Its Float32 method converts it back.
 type Float16 = float16.Float16
 
 // ToFloat16 rounds f to the nearest Float16, ties to even.
@@ -61,6 +64,20 @@ func (b BFloat16) Float32() float32 { return reduce.BFloat16ToFloat32(b.Bits()) 
 
 // String formats the value of b.
 func (b BFloat16) String() string { return strconv.FormatFloat(float64(b.Float32()), 'g', -1, 32) }
+
+// MarshalBinary returns the two bytes of b, low one first, which lets gob encode it.
+func (b BFloat16) MarshalBinary() ([]byte, error) {
+	return binary.LittleEndian.AppendUint16(nil, b.Bits()), nil
+}
+
+// UnmarshalBinary is the inverse of [BFloat16.MarshalBinary].
+func (b *BFloat16) UnmarshalBinary(data []byte) error {
+	if len(data) != 2 {
+		return fmt.Errorf("a BFloat16 has 2 bytes, not %d", len(data))
+	}
+	*b = BFloat16FromBits(binary.LittleEndian.Uint16(data))
+	return nil
+}
 
 // kernelFor returns the Type of T and the kernel that applies op to it.
 func kernelFor[T Number](op Op) (elem.Type, *reduce.Kernel, error) {

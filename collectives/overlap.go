@@ -11,7 +11,7 @@ import (
 	"github.com/tutti-go/tutti/internal/schedule"
 )
 
-var errOverlap = errors.New("dst and src overlap, and not in the one way that works in place")
+var errOverlap = errors.New("dst and src overlap: to work in place they must be the same slice, or one must be this rank's own block of the other")
 
 // checkOverlap allows b to overlap a only by being exactly inPlace.
 func checkOverlap(a, b, inPlace []byte) error {

@@ -131,6 +131,6 @@ func TestAPanicInCombineBreaksTheCommunicator(t *testing.T) {
 			return
 		}
 		_ = AllReduceFunc(ctx, c, a, a, func(_, _ []int) {}) // it may get through this call
-		assert.ErrorContains(t, Barrier(ctx, c), "combine did not return")
+		assert.ErrorContains(t, Barrier(ctx, c), "it gave up AllReduceFunc: the call panicked")
 	})
 }

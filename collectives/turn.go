@@ -3,12 +3,15 @@ package collectives
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/tutti-go/tutti/comm"
 	"github.com/tutti-go/tutti/internal/call"
 	"github.com/tutti-go/tutti/internal/group"
 )
+
+var errPanicked = errors.New("the call panicked")
 
 // takeTurn runs fn as the communicator's next collective call. If the caller has a reason to refuse
 // its arguments, the turn goes to a barrier that tells the other ranks so.
@@ -19,6 +22,12 @@ func takeTurn(ctx context.Context, c *comm.Comm, what call.Call, refusal error, 
 	}
 	stamp, err := g.Begin(ctx, what)
 	if err == nil {
+		returned := false
+		defer func() {
+			if !returned { // or a deferred Close would wait for this call for ever, and hide the panic
+				_ = g.End(ctx, verb, errPanicked)
+			}
+		}()
 		var w *worker
 		switch w, err = prepare(ctx, g, stamp); {
 		case err != nil:
@@ -30,7 +39,7 @@ func takeTurn(ctx context.Context, c *comm.Comm, what call.Call, refusal error, 
 				refusal, w.refusal = w.refusal, nil
 			}
 		}
-		err = g.End(ctx, verb, err)
+		returned, err = true, g.End(ctx, verb, err)
 	}
 	switch {
 	case refusal != nil && err != nil && g != nil:

@@ -12,8 +12,8 @@ import (
 // A Comm is a communicator: one rank's handle on an ordered set of ranks, with messages and
 // collectives of its own. Different communicators make progress independently.
 //
-// The nil *Comm that [Comm.Split] gives to ranks which opt out has no ranks. It can be closed, and
-// other calls on it fail.
+// The nil *Comm that [Comm.Split] gives to ranks which opt out has size 0 and rank [NoRank]. It can be
+// closed, and other calls on it fail.
 type Comm group.Group
 
 func (c *Comm) group() *group.Group { return (*group.Group)(c) }

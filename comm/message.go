@@ -24,6 +24,7 @@ const (
 	AnyTag = math.MinInt32
 
 	// NoRank as a peer makes a send or receive do nothing, which suits the edges of a stencil.
+	// Such a receive has the status {NoRank, AnyTag, 0}.
 	NoRank = math.MinInt32 + 1
 )
 
@@ -36,7 +37,7 @@ type Status struct {
 // Send sends src to a rank with a tag from 0 to 2³¹-1. When it returns, src may be reused.
 //
 // A short message is usually sent at once, but Send may wait until the message is received: two ranks
-// that both send first should use [SendRecv] or [StartSend].
+// that both send first should use [SendRecv] or [StartSend]. Cancelling it then withdraws the message.
 func Send[T any](ctx context.Context, c *Comm, src []T, to, tag int) error {
 	_, err := c.exchange(ctx, "send", transfer{peer: NoRank}, describe(src, to, tag), nil)
 	return err
@@ -108,9 +109,11 @@ func (c *Comm) check(t *transfer, receiving bool) error {
 	switch {
 	case t.err != nil || t.peer == NoRank:
 		return t.err
-	case (t.peer < 0 || t.peer >= c.Size()) && (!receiving || t.peer != AnySource):
+	case !receiving && (t.peer == AnySource || t.tag == AnyTag):
+		return errors.New("AnySource and AnyTag are only for receiving: a send needs a rank and a tag")
+	case (t.peer < 0 || t.peer >= c.Size()) && t.peer != AnySource:
 		return fmt.Errorf("rank %d is out of range: the communicator has ranks 0 to %d", t.peer, c.Size()-1)
-	case (t.tag < 0 || t.tag > math.MaxInt32) && (!receiving || t.tag != AnyTag):
+	case (t.tag < 0 || t.tag > math.MaxInt32) && t.tag != AnyTag:
 		return fmt.Errorf("tag %d is out of range: want 0 to %d", t.tag, math.MaxInt32)
 	}
 	return nil

@@ -146,8 +146,8 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 		for want, err := range map[string]error{
 			"send: rank 2 is out of range: the communicator has ranks 0 to 1": comm.Send(ctx, c, buf, 2, 0),
 			"recv: rank -1 is out of range":                                   second(comm.Recv(ctx, c, buf, -1, 0)),
-			"send: rank -2147483648 is out of range":                          comm.StartSend(ctx, c, buf, comm.AnySource, 0).Wait(),
-			"send: tag -2147483648 is out of range":                           comm.Send(ctx, c, buf, 0, comm.AnyTag),
+			"send: AnySource and AnyTag are only for receiving":               comm.StartSend(ctx, c, buf, comm.AnySource, 0).Wait(),
+			"a send needs a rank and a tag":                                   comm.Send(ctx, c, buf, 0, comm.AnyTag),
 			"recv: tag -1 is out of range":                                    comm.StartRecv(ctx, c, buf, 0, -1).Wait(),
 			"send: element type []int holds pointers":                         comm.Send(ctx, c, [][]int{}, 0, 0),
 			"sendrecv: dst and src overlap":                                   second(comm.SendRecv(ctx, c, buf[1:], 0, buf[:3], 0, 0)),

@@ -44,7 +44,7 @@ func StartRecv[T any](ctx context.Context, c *Comm, dst []T, from, tag int) *Req
 func (c *Comm) start(ctx context.Context, verb string, in, out transfer) *Request {
 	r := &Request{done: make(chan struct{})}
 	if r.err = wrap(verb, c.admit(ctx, &in, &out)); r.err != nil || in.peer == NoRank && out.peer == NoRank {
-		if r.err == nil {
+		if r.err == nil && verb == "recv" {
 			r.status = noMessage
 		}
 		close(r.done)
@@ -78,9 +78,12 @@ func (r *Request) finish() {
 // must be the same on all ranks.
 //
 // fn gets a private duplicate of c, so what it does never meets what goes on in c meanwhile. It must
-// not keep or close the duplicate. If fn fails, or ctx ends before it starts, c breaks and the
-// functions behind it fail without running. Closing c fails the calls of a function that is running,
-// but does not wait for it.
+// not keep the duplicate, or wait for a function behind it. ctx is passed on to fn, and so must last
+// until the request is done. If fn fails, or ctx ends before it starts, c breaks and the functions
+// behind it fail without running.
+//
+// Closing c fails the calls of a function that is running, but does not wait for it: wait for the
+// request before freeing what the function uses.
 func (c *Comm) Go(ctx context.Context, fn func(context.Context, *Comm) error) *Request {
 	r := &Request{done: make(chan struct{})}
 	finish := func(err error) {
@@ -118,6 +121,9 @@ func WaitAll(requests ...*Request) error {
 
 // Wait waits until the request is done, and returns its error.
 func (r *Request) Wait() error {
+	if r == nil || r.done == nil {
+		return errors.New("wait: the request was never started")
+	}
 	if r.comm != nil {
 		_ = r.message.Wait(context.Background()) // makes progress; the outcome is read below
 	}

@@ -12,7 +12,7 @@ import (
 // A Kind is a kind of memory: [Host], or cuda.Memory. Two are equal if they are the same kind.
 type Kind raw.KindOf
 
-// Host, the zero Kind, is the memory of the CPU. Allocations of it are like those of [Make].
+// Host is the memory of the CPU, and the zero Kind. Allocations of it are like those of [Make].
 var Host Kind
 
 // String returns the name of the kind.

@@ -11,7 +11,7 @@ import (
 // the same device.
 type SysDev raw.SysDev
 
-// AnyDevice, the zero SysDev, leaves the choice of a device open. It does not mean the host.
+// AnyDevice leaves the choice of a device open, and is the zero SysDev. It does not mean the host.
 var AnyDevice SysDev
 
 // Devices returns the machine's devices. It finds them on Linux only.

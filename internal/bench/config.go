@@ -83,8 +83,6 @@ func (f Flags) Config() (*Config, error) {
 		return nil, fmt.Errorf("-o %s: not defined for %s", cfg.reduction, cfg.datatype)
 	case cfg.operation.has(prefix) && cfg.reduction.op == collectives.Avg:
 		return nil, fmt.Errorf("-o %s: not defined for %s", cfg.reduction, cfg.operation)
-	case cfg.operation.has(encoded) && cfg.datatype.String() == "bfloat16":
-		return nil, fmt.Errorf("-d %s: %s uses gob, which cannot encode it", cfg.datatype, cfg.operation)
 	}
 	return cfg, nil
 }

@@ -42,7 +42,6 @@ func TestBadFlagIsNamedInOneLine(t *testing.T) {
 		`-o avg: not defined for int32`:              func(f *Flags) { f.Op, f.Type = "avg", "int32" },
 		`-o xor: not defined for float16`:            func(f *Flags) { f.Op, f.Type = "xor", "half" },
 		`-o avg: not defined for exscan`:             func(f *Flags) { f.Op, f.Operation = "avg", "exscan" },
-		`-d bfloat16: broadcastvalue uses gob`:       func(f *Flags) { f.Type, f.Operation = "bfloat16", "broadcastvalue" },
 		`-b "0": want a size`:                        func(f *Flags) { f.MinBytes = "0" },
 		`-b "1MK": want a size`:                      func(f *Flags) { f.MinBytes = "1MK" },
 		`-e "99999999999G": want a size`:             func(f *Flags) { f.MaxBytes = "99999999999G" },

@@ -72,15 +72,18 @@ func (t Type) Size() int {
 }
 
 func (t Type) String() string {
+	name, known := names.Load(t)
 	switch {
 	case int64(t) < int64(len(basics)):
 		return basics[t].name
+	case known:
+		return name.(string)
 	case t&composite == 0:
 		return fmt.Sprintf("value of type #%x", uint32(t))
 	case t&sizeMask == sizeMask:
 		return fmt.Sprintf("large struct #%x", uint32(t&^composite>>10))
 	}
-	return fmt.Sprintf("%d-byte struct #%x", uint32(t&sizeMask), uint32(t&^composite>>10))
+	return fmt.Sprintf("struct of %d bytes #%x", uint32(t&sizeMask), uint32(t&^composite>>10))
 }
 
 // Of returns the Type of T, or an error if T holds pointers.
@@ -90,13 +93,18 @@ func Of[T any]() (Type, error) {
 
 // OfValue returns a Type for encoded values of T, by the name of T with any pointers taken off.
 func OfValue[T any]() Type {
-	name := fnv.New32a()
-	fmt.Fprint(name, strings.TrimLeft(reflect.TypeFor[T]().String(), "*"))
-	return Type(name.Sum32())&^composite | composite>>1
+	name, hash := strings.TrimLeft(reflect.TypeFor[T]().String(), "*"), fnv.New32a()
+	fmt.Fprint(hash, name)
+	id := Type(hash.Sum32())&^composite | composite>>1
+	names.LoadOrStore(id, name)
+	return id
 }
 
 // composites caches the Type of each array and struct type seen so far.
 var composites sync.Map // reflect.Type → Type
+
+// names has, for errors, the first Go type that this process has seen with each of those Types.
+var names sync.Map // Type → string
 
 func of(t reflect.Type) (Type, error) {
 	if b := basic(t); b != None {
@@ -115,6 +123,7 @@ func of(t reflect.Type) (Type, error) {
 		id = BFloat16
 	}
 	composites.Store(t, id)
+	names.LoadOrStore(id, t.String())
 	return id, nil
 }
 

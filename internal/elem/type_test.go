@@ -31,7 +31,7 @@ func TestCompositesAreKnownByLayout(t *testing.T) {
 	assert.Equal(t, point, typeOf[struct{ U, V float32 }](t))
 	assert.NotEqual(t, point, typeOf[struct{ X, Y int32 }](t))
 	assert.NotEqual(t, point, typeOf[[2]float32](t))
-	assert.Contains(t, point.String(), "8-byte")
+	assert.Contains(t, point.String(), "X float32")
 }
 
 func TestPointersAreFoundAtAnyDepth(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -37,13 +38,13 @@ var errFuncExited = errors.New("the function's goroutine ended without returning
 func (g *Group) Go(ctx context.Context, fn func(context.Context, *Group) error, finish func(error)) {
 	b, e := &g.background, &errand{ctx: ctx, fn: fn, finish: finish}
 	if err := g.channel.Err(); err != nil {
-		finish(g.Explain(ctx, err))
+		finish(unrun(g.Explain(ctx, err)))
 		return
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.closed {
-		finish(fault.ErrClosed)
+		finish(unrun(fault.ErrClosed))
 		return
 	}
 	if b.twin == nil {
@@ -58,11 +59,14 @@ func (g *Group) Go(ctx context.Context, fn func(context.Context, *Group) error, 
 	} else if ctx.Done() != nil {
 		e.unhook = context.AfterFunc(ctx, func() {
 			if b.withdraw(e) {
-				g.conclude(e, ctx.Err())
+				g.conclude(e, unrun(ctx.Err()))
 			}
 		})
 	}
 }
+
+// unrun returns the error of a function that has not run.
+func unrun(err error) error { return fmt.Errorf("go: %w", err) }
 
 func (b *background) withdraw(e *errand) bool {
 	b.mu.Lock()
@@ -109,10 +113,11 @@ func (b *background) run(e *errand) error {
 	}
 	twin := b.twin
 	if err := cmp.Or(twin.channel.Err(), e.ctx.Err()); err != nil {
-		return twin.Explain(e.ctx, err)
+		return unrun(twin.Explain(e.ctx, err))
 	}
 	if !b.met {
 		// The twin has a twin of its own in store, which no rank may use before all have opened it.
+		twin.calls-- // it is call 0, so that errors count only the program's
 		stamp, err := twin.Begin(e.ctx, call.Of(call.Go))
 		if err != nil {
 			return err
@@ -147,7 +152,7 @@ func (b *background) close() error {
 		if e.unhook != nil {
 			e.unhook()
 		}
-		e.finish(fault.ErrClosed)
+		e.finish(unrun(fault.ErrClosed))
 	}
 	if twin == nil {
 		return nil

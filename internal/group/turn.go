@@ -22,13 +22,13 @@ func (g *Group) Begin(ctx context.Context, c call.Call) (call.Stamp, error) {
 	if g == nil {
 		return call.Stamp{}, ErrNil
 	}
+	err := ctx.Err() // a nil context panics here, before the turn is taken
 	if !g.busy.CompareAndSwap(false, true) {
 		if err := g.channel.Err(); err != nil {
 			return call.Stamp{}, g.Explain(ctx, err)
 		}
 		return call.Stamp{}, errConcurrent
 	}
-	err := ctx.Err()
 	if err == nil {
 		err = g.channel.Err()
 	}

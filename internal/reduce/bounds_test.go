@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tutti-go/tutti/internal/elem"
+	"github.com/tutti-go/tutti/internal/race"
 )
 
 const (
@@ -47,7 +48,7 @@ type sweep struct {
 
 func newSweep(t *testing.T, s *set) *sweep {
 	// The portable loops are blind to alignment, and the race detector to assembly.
-	w := &sweep{every: s != &portable && !raceEnabled}
+	w := &sweep{every: s != &portable && !race.Enabled}
 	for range 4 {
 		w.in, w.out = append(w.in, guarded(t, pagedLen)), append(w.out, guarded(t, pagedLen))
 	}
@@ -66,7 +67,7 @@ func (w *sweep) check(in, out elem.Type, inputs [][]byte, want []byte, outputs i
 			copy(w.in[i][inEnd-len(input):], input)
 		}
 		first, step := 0, 1
-		if !w.every && (gap > 0 || raceEnabled) {
+		if !w.every && (gap > 0 || race.Enabled) {
 			first, step = gap/align, cacheLine/align
 		}
 		for count := first; count <= maxCount; count += step {

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tutti-go/tutti/internal/elem"
+	"github.com/tutti-go/tutti/internal/race"
 )
 
 func TestRefusalsNameTheOpAndType(t *testing.T) {
@@ -51,7 +52,7 @@ func TestOnlyComplexProductsFallBackToPortable(t *testing.T) {
 
 func TestTheFastestVisibleSetIsInUse(t *testing.T) {
 	want := supported()[0].name
-	if raceEnabled {
+	if race.Enabled {
 		want = "portable"
 	}
 	assert.Equal(t, want, Name())

@@ -1,6 +1,9 @@
 package reduce
 
-import "github.com/tutti-go/tutti/internal/elem"
+import (
+	"github.com/tutti-go/tutti/internal/elem"
+	"github.com/tutti-go/tutti/internal/race"
+)
 
 // Loops take pointers because a call to assembly passes its arguments on the stack, where slices
 // would triple the cost of a small reduction. They all follow these rules:
@@ -45,7 +48,7 @@ type set struct {
 var active = choose()
 
 func choose() *set {
-	if raceEnabled {
+	if race.Enabled {
 		return &portable // The race detector cannot see what assembly touches.
 	}
 	return supported()[0]
