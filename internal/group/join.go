@@ -72,7 +72,11 @@ func start(ctx context.Context, job *bootstrap.Job, s Settings, self card, hub t
 
 	// Connecting ends with an exchange, so no rank goes on before the overlay is whole.
 	local := n.local(n.engine.Main())
-	endpoints, err := transport.Connect(ctx, local, job.Exchange, s.transports(job.Size(), hub))
+	transports := s.transports(job.Size(), hub)
+	for i := 0; s.Wrap != nil && i < len(transports); i++ {
+		transports[i] = s.Wrap(transports[i])
+	}
+	endpoints, err := transport.Connect(ctx, local, job.Exchange, transports)
 	if err != nil {
 		return nil, err
 	}

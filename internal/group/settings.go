@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tutti-go/tutti/internal/schedule"
+	"github.com/tutti-go/tutti/transport"
 )
 
 // Settings are what a user may choose.
@@ -26,8 +27,10 @@ type Settings struct {
 
 	Tuning Tuning
 
-	// Sabotage, which only tests set, may make a step of setting something up fail on this rank.
+	// Only tests set these. Sabotage may make a step of setting something up fail on this rank, and
+	// Wrap may put a spy around each transport.
 	Sabotage func(step string) error
+	Wrap     func(transport.Transport) transport.Transport
 }
 
 // Tuning lets tests shrink the sizes at which behaviour changes. Zero keeps the default.
@@ -143,7 +146,7 @@ func (s *Settings) Check() error {
 	return nil
 }
 
-func (s *Settings) allows(transport string) bool { return slices.Contains(s.Transports, transport) }
+func (s *Settings) allows(name string) bool { return slices.Contains(s.Transports, name) }
 
 // common returns the settings that all ranks must have alike, as NAME=value.
 func (s *Settings) common() []string {
