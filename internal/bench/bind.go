@@ -11,6 +11,8 @@ import (
 // A call is an operation with all its arguments in place.
 type call struct {
 	run func() error
+	// settle, if not nil, follows each run, outside the timing.
+	settle func() error
 	// collect, if not nil, copies what run returned into the trial's dst, outside the timing.
 	collect func()
 }
@@ -22,17 +24,23 @@ func (t typed[T]) bind(ctx context.Context, c *comm.Comm, s setup, args trial) c
 		op, root   = s.reduction.op, s.flags.Root
 	)
 	switch s.operation.name {
+	case "put":
+		return s.link.put(ctx, s.rank, args.src)
+	case "putsgl":
+		return s.link.putSGL(ctx, s.rank, args.srcs)
+	case "get":
+		return s.link.get(ctx, c, args.dst)
 	case "broadcastvalue":
 		v := dst
 		return call{
-			func() error { return collectives.BroadcastValue(ctx, c, &v, root) },
-			func() { copy(dst, v) },
+			run:     func() error { return collectives.BroadcastValue(ctx, c, &v, root) },
+			collect: func() { copy(dst, v) },
 		}
 	case "allgathervalue":
 		var all [][]T
 		return call{
-			func() (err error) { all, err = collectives.AllGatherValue(ctx, c, src); return err },
-			func() {
+			run: func() (err error) { all, err = collectives.AllGatherValue(ctx, c, src); return err },
+			collect: func() {
 				for rank, v := range all {
 					copy(dsts[rank], v)
 				}

@@ -51,6 +51,7 @@ func TestBadFlagIsNamedInOneLine(t *testing.T) {
 		`--sizes: cannot be combined`:                func(f *Flags) { f.Sizes, f.MinBytes = "8", "8" },
 		`-n 0: want at least 1`:                      func(f *Flags) { f.Ranks = 0 },
 		`-n 1: pingpong needs at least 2`:            func(f *Flags) { f.Ranks, f.Operation = 1, "pingpong" },
+		`-n 1: get needs at least 2`:                 func(f *Flags) { f.Ranks, f.Operation = 1, "get" },
 		`--root 2: want a rank from 0 to 1`:          func(f *Flags) { f.Root = 2 },
 		`--memory "gpu": want heap or make`:          func(f *Flags) { f.Memory = "gpu" },
 		`--iters -1`:                                 func(f *Flags) { f.Iterations = -1 },

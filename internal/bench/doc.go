@@ -1,4 +1,4 @@
-// Package bench measures collectives and messages, for "commrun bench".
+// Package bench measures collectives, messages and one-sided operations, for "commrun bench".
 //
 // [Flags.Config] checks what the user asked for, [Run] measures it on every rank, and a [Printer]
 // lays the results out as nccl-tests does, or as JSON.
@@ -12,6 +12,6 @@
 // The comparison with MPI, in the repository's bench directory, has a twin of this method in C.
 // A change to measure.go, pattern.go or the plans of the operations that it has belongs there too.
 //
-// An operation is a row of the table in operation.go. Its plan (plan_move.go, plan_reduce.go) says
-// which bytes go in and which must come out, and bind.go makes the typed call on them.
+// An operation is a row of the table in operation.go. Its plan (plan_*.go) says which bytes go in and
+// which must come out, and bind.go makes the typed call on them, or link.go the one-sided one.
 package bench

@@ -19,8 +19,7 @@ func (cfg *Config) iterations(size int) int {
 }
 
 // measure times one form of the operation at one size. All ranks get the same answer.
-func measure(ctx context.Context, c *comm.Comm, s setup) (*timing, error) {
-	size := len(s.dst)
+func measure(ctx context.Context, c *comm.Comm, s setup, size int) (*timing, error) {
 	iterations, warmup := s.iterations(size), s.flags.Warmup
 	if warmup < 0 {
 		warmup = iterations
@@ -46,6 +45,11 @@ func measure(ctx context.Context, c *comm.Comm, s setup) (*timing, error) {
 				return 0, err
 			}
 			total += time.Since(epoch) - start
+			if call.settle != nil {
+				if err := call.settle(); err != nil {
+					return 0, err
+				}
+			}
 		}
 		return total, nil
 	}
@@ -79,12 +83,14 @@ func measure(ctx context.Context, c *comm.Comm, s setup) (*timing, error) {
 // weight returns the share of this rank's time in the figure reported.
 func (s setup) weight() float64 {
 	switch {
-	case !s.operation.has(roundTrip):
+	case !s.operation.has(roundTrip | fetches):
 		return 1 / float64(s.ranks)
-	case s.rank == 0: // Only its clock sees both legs.
+	case s.rank != 0: // Only rank 0's clock sees both legs.
+		return 0
+	case s.operation.has(roundTrip):
 		return 0.5
 	}
-	return 0
+	return 1
 }
 
 func (o operation) timing(size, ranks int, micros float64, wrong int) *timing {

@@ -23,6 +23,9 @@ const (
 	single                      // moves one element
 	empty                       // moves no data
 	roundTrip                   // the time is half of rank 0's, not the mean over ranks
+	stores                      // dst is a window
+	fetches                     // src is a window, and the time is rank 0's
+	gapped                      // half of each buffer is gaps
 )
 
 var operations = []operation{
@@ -51,6 +54,10 @@ var operations = []operation{
 
 	{"barrier", planBarrier, once, empty},
 	{"pingpong", planPingPong, once, roundTrip},
+
+	{"put", planPingPong, once, stores | roundTrip},
+	{"putsgl", planPutSGL, once, stores | roundTrip | gapped},
+	{"get", planGet, once, fetches},
 }
 
 // Operations returns the names of what can be measured.

@@ -46,6 +46,15 @@ func (p pattern) from(offset int) pattern {
 	return bytes.Repeat(p.tile(offset/p.elementSize()), 2)
 }
 
+// phases returns what [pattern.from] gives for each element of a period.
+func (p pattern) phases() []pattern {
+	all := make([]pattern, period)
+	for i := range all {
+		all[i] = p.from(i * p.elementSize())
+	}
+	return all
+}
+
 func (p pattern) fill(buf []byte, call int) {
 	tile := p.tile(call)
 	for len(buf) > 0 {

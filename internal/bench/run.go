@@ -14,20 +14,32 @@ import (
 // If any result was wrong, rank 0 returns an error after printing them all.
 func Run(ctx context.Context, c *comm.Comm, cfg *Config, p Printer) (err error) {
 	_, largest := cfg.shape(slices.Max(cfg.sizes), c.Size())
+	s, span := setup{Config: cfg, rank: c.Rank(), ranks: c.Size()}, cfg.span(largest)
+	if cfg.operation.has(stores | fetches) {
+		if s.link, err = openLink(ctx, c, span); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, s.link.device.Close()) }()
+	}
 	var bufs [2][]byte
-	for i := range bufs {
-		buf, free, allocErr := cfg.datatype.allocate(max(1, largest/cfg.datatype.size()), cfg.flags.Memory == "make")
+	for i, inWindow := range []trait{stores, fetches} {
+		if cfg.operation.has(inWindow) {
+			bufs[i] = s.link.window.Local().Host()
+			continue
+		}
+		buf, free, allocErr := cfg.datatype.allocate(max(1, span/cfg.datatype.size()), cfg.flags.Memory == "make")
 		if allocErr != nil {
 			return allocErr
 		}
 		defer func() { err = errors.Join(err, free()) }()
 		bufs[i] = buf
 	}
+	s.dst, s.src = bufs[0], bufs[1]
 	runtime.GC() // The collection that these buffers set off must not run during the first size.
 
 	r := cfg.newReport(c.Size())
 	for _, size := range cfg.sizes {
-		latest, err := measureSize(ctx, c, cfg, bufs[0], bufs[1], size)
+		latest, err := measureSize(ctx, c, s, size)
 		if err != nil {
 			return err
 		}
@@ -50,18 +62,26 @@ func Run(ctx context.Context, c *comm.Comm, cfg *Config, p Printer) (err error) 
 	return nil
 }
 
-// measureSize times every form of the operation on the first bytes of dst and src.
-func measureSize(ctx context.Context, c *comm.Comm, cfg *Config, dst, src []byte, size int) (r result, err error) {
-	r.Count, r.Size = cfg.shape(size, c.Size())
-	r.Iterations = cfg.iterations(r.Size)
-	s := setup{Config: cfg, rank: c.Rank(), ranks: c.Size(), dst: dst[:r.Size], src: src[:r.Size]}
-	if r.OutOfPlace, err = measure(ctx, c, s); err != nil {
+// measureSize times every form of the operation on the first bytes of the buffers of s.
+func measureSize(ctx context.Context, c *comm.Comm, s setup, size int) (r result, err error) {
+	r.Count, r.Size = s.shape(size, s.ranks)
+	r.Iterations = s.iterations(r.Size)
+	s.dst, s.src = s.dst[:s.span(r.Size)], s.src[:s.span(r.Size)]
+	if r.OutOfPlace, err = measure(ctx, c, s, r.Size); err != nil {
 		return r, err
 	}
-	if s.inPlace = cfg.operation.has(twoForms) && cfg.flags.InPlace; s.inPlace {
-		r.InPlace, err = measure(ctx, c, s)
+	if s.inPlace = s.operation.has(twoForms) && s.flags.InPlace; s.inPlace {
+		r.InPlace, err = measure(ctx, c, s, r.Size)
 	}
 	return r, err
+}
+
+// span returns the length of a buffer that holds the given bytes of data.
+func (cfg *Config) span(bytes int) int {
+	if cfg.operation.has(gapped) {
+		return 2 * bytes
+	}
+	return bytes
 }
 
 // shape rounds size down to whole elements, but not to none, and returns the call's count and the

@@ -72,11 +72,29 @@ func TestBlocksOfTheVFormsAreUnequal(t *testing.T) {
 	cfg := configure(t, func(f *Flags) { f.Operation, f.Type = "alltoallv", "int8" })
 	for rank, want := range [][]int{{10, 21, 32}, {21, 32, 10}, {32, 10, 21}} {
 		var got []int
-		for _, block := range planAllToAll(setup{cfg, rank, 3, make([]byte, 63), make([]byte, 63), false}).srcs {
+		for _, block := range planAllToAll(setup{Config: cfg, rank: rank, ranks: 3, dst: make([]byte, 63), src: make([]byte, 63)}).srcs {
 			got = append(got, len(block))
 		}
 		assert.Equal(t, want, got)
 	}
+}
+
+func TestOneSidedOperationsPassTheirCheckOverTCP(t *testing.T) {
+	t.Setenv("TUTTI_TRANSPORTS", "tcp")
+	for _, name := range []string{"put", "putsgl", "get"} {
+		_, err := output(t, configure(t, func(f *Flags) { f.Operation, f.Sizes = name, "1,5001,1M" }), false)
+		assert.NoError(t, err, name)
+	}
+}
+
+func TestSegmentsOfAListDoNotTouch(t *testing.T) {
+	cfg := configure(t, func(f *Flags) { f.Operation = "putsgl" })
+	src := make([]byte, cfg.span(600))
+	var got [][2]int
+	for _, segment := range planPutSGL(setup{Config: cfg, ranks: 2, dst: make([]byte, len(src)), src: src}).srcs {
+		got = append(got, [2]int{cap(src) - cap(segment), len(segment)})
+	}
+	assert.Equal(t, [][2]int{{0, 256}, {512, 256}, {1024, 88}}, got)
 }
 
 func TestScansPassTheirCheckWithEveryOp(t *testing.T) {

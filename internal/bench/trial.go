@@ -4,8 +4,9 @@ package bench
 type setup struct {
 	*Config
 	rank, ranks int
-	dst, src    []byte // each as long as the larger buffer
+	dst, src    []byte // each as long as the larger buffer, with its gaps
 	inPlace     bool
+	link        *link // nil unless the operation is one-sided
 }
 
 // A trial is one rank's part in one operation at one size: the call's buffers, and their contents.
