@@ -1,0 +1,54 @@
+// Heat solves the heat equation on a square plate, and draws the result.
+//
+//	commrun -n 4 ./examples/heat --size 512 --steps 2000 --out heat.png
+//
+// The solver is in heat.go. It shows a halo exchange by put and signal, in which columns move as a
+// strided layout and no step needs a barrier.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+
+	"github.com/tutti-go/tutti/comm"
+)
+
+func main() {
+	log.SetFlags(0)
+	log.SetPrefix("heat: ")
+
+	size := flag.Int("size", 512, "cells along each side of the plate")
+	steps := flag.Int("steps", 2000, "time steps")
+	out := flag.String("out", "heat.png", "`file` for the picture")
+	flag.Parse()
+	switch {
+	case flag.NArg() > 0:
+		log.Fatalf("unexpected argument %q", flag.Arg(0))
+	case *size < 1 || *steps < 0:
+		log.Fatal("--size must be positive, and --steps not negative")
+	}
+	if err := run(context.Background(), *size, *steps, *out); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(ctx context.Context, size, steps int, out string) error {
+	c, err := comm.Init(ctx)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+
+	plate, err := solve(ctx, c, size, steps)
+	if err != nil || c.Rank() != 0 {
+		return err
+	}
+	if err := writePNG(out, plate, size); err != nil {
+		return err
+	}
+	g := newGrid(size, c.Size())
+	fmt.Printf("wrote %s after %d steps on %d×%d ranks\n", out, steps, g.down, g.across)
+	return nil
+}
