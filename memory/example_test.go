@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"os"
 
 	"github.com/tutti-go/tutti/collectives"
 	"github.com/tutti-go/tutti/comm"
@@ -33,4 +34,37 @@ func ExampleMake() {
 	// Unordered output:
 	// rank 0 has [1 1 0 0] [1]
 	// rank 1 has [1 1 0 0] [1]
+}
+
+func ExampleBuffer_Strided() {
+	const rows, columns = 2, 3
+	matrix := memory.Of([]int{
+		1, 2, 3,
+		4, 5, 6,
+	})
+	column := make([]int, rows)
+	if err := memory.Copy(context.Background(), memory.Of(column), matrix.Slice(1, matrix.Len()).Strided(rows, 1, columns)); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(column)
+	// Output: [2 5]
+}
+
+func ExampleJoin() {
+	head, tail := make([]byte, 2), make([]byte, 3)
+	if err := memory.Copy(context.Background(), memory.Join(memory.Of(head), memory.Of(tail)), memory.Of([]byte("tutti"))); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("%s %s\n", head, tail)
+	// Output: tu tti
+}
+
+// No engine joins two files, so their data passes through memory. Planning reads and writes nothing.
+func ExamplePlan() {
+	plan, err := memory.Plan(memory.File[float32](os.Stdout, 0, 1000), memory.File[float32](os.Stdin, 0, 1000))
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(plan)
+	// Output: 4000 bytes from file to file: file read into staging, then file write
 }
