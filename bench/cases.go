@@ -12,6 +12,7 @@ type benchCase struct {
 	title     string
 	operation string // as "commrun bench" and the twin name it, or launchToExit
 	ranks     int
+	onlySize  int  // if not zero, measured whatever sizes were asked for
 	cores     int  // if not zero, the job may use only this many
 	shared    bool // Tutti's buffers come from memory.Make
 	tcp       bool
@@ -24,6 +25,9 @@ type benchCase struct {
 
 // launchToExit stands for the whole life of a job that does one barrier.
 const launchToExit = "launch"
+
+// put is the one operation for which the MPIs need a component and a twin that suit the transport.
+const put = "put"
 
 var (
 	allPeers    = []contender{openMPI, mpich, intelMPI}
@@ -60,6 +64,23 @@ var cases = []benchCase{
 	makeCase("alltoall", "AllToAll", atLeast(1.6, 1)),
 	ordinaryCase("pingpong", "Send/Recv ping-pong (one way)", atLeast(1.2, 0.85)),
 	makeCase("pingpong", "Send/Recv ping-pong (one way)", atLeast(1.6, 1)),
+	{
+		name: "put", title: "Put with signal against put, flush and flag (one way), 2 processes, shared memory",
+		operation: put, ranks: 2, peers: allPeers, target: atLeast(1.5, 1),
+		note: "All put from ordinary memory to a window that the library allocated.",
+	},
+	{
+		name: "put-tcp", title: "Put with signal against put, flush and flag (one way), 2 processes, TCP over loopback",
+		operation: put, ranks: 2, tcp: true, target: atLeast(1.5, 1),
+		peers: []contender{openMPI, openMPIOverUCX, mpichOverUCX, mpichOverOFI, intelOverOFI},
+		note: "MPI has no put with signal, so its flag waits for a flush, which is a round trip. " +
+			"Its windows are from MPI_Win_create, which keeps them out of shared memory.",
+	},
+	{
+		name: "putsgl-tcp", title: "PutSGL of 1,024 segments of 256 B (one way), 2 processes, TCP over loopback",
+		operation: "putsgl", ranks: 2, onlySize: 1024 * 256, tcp: true, peers: []contender{onePut}, target: atLeast(0.6, 0),
+		note: "Here the peer is Tutti itself, with one contiguous put of the same bytes.",
+	},
 	{
 		name: "launch", title: "Launch to exit of 4 ranks that do one barrier",
 		operation: launchToExit, ranks: 4, peers: allPeers, target: atLeast(3, 0),

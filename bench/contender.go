@@ -22,9 +22,17 @@ var (
 	reproducible    = contender{"Reproducible", nil, tuttiWith("--reproducible")}
 	openMPI         = contender{"Open MPI", openMPILibrary, openMPIWith("")}
 	openMPIFlat     = contender{"OMPI flat", openMPILibrary, openMPIWith("--mca coll ^han")}
-	mpich           = contender{"MPICH", mpichLibrary, mpichCommands}
+	mpich           = contender{"MPICH", mpichLibrary, mpichWith()}
 	intelMPI        = contender{"Intel MPI", intelLibrary, intelWith("malloc")}
 	intelSharedHeap = contender{"Intel heap", intelLibrary, intelWith("mpi", "I_MPI_SHM_HEAP=1")}
+
+	onePut = contender{"One put", nil, tuttiWith("--collective", put)} // The later flag wins.
+
+	// Open MPI's own TCP transport aside, these are the ways in which the MPIs can put over TCP.
+	openMPIOverUCX = contender{"OMPI UCX", openMPILibrary, openMPIOverUCXCommands}
+	mpichOverUCX   = contender{"MPICH UCX", mpichLibrary, mpichWith("MPIR_CVAR_NOLOCAL=1", "MPIR_CVAR_CH4_NETMOD=ucx", "UCX_TLS=tcp,self")}
+	mpichOverOFI   = contender{"MPICH OFI", mpichLibrary, mpichWith("MPIR_CVAR_NOLOCAL=1", "MPIR_CVAR_CH4_NETMOD=ofi", "FI_PROVIDER=tcp")}
+	intelOverOFI   = contender{"Intel MPI", intelLibrary, intelWith("malloc", "I_MPI_FABRICS=ofi", "FI_PROVIDER=tcp", "FI_TCP_IFACE=lo")}
 )
 
 // A job is a case made ready for this machine, at one size.
@@ -86,6 +94,12 @@ func openMPIWith(extra string) func(*workspace, job) []command {
 		default:
 			options += " --mca btl sm,self"
 		}
+		switch { // Left to choose, it would also start UCX, on every interface.
+		case j.operation == put && j.tcp:
+			options += " --mca osc rdma"
+		case j.operation == put:
+			options += " --mca osc sm"
+		}
 		if j.ranks > len(j.cpus) {
 			// Open MPI does not look at the affinity mask. Told the true number of slots, it yields when
 			// idle; left to bind, it would move ranks to cores outside the mask.
@@ -109,12 +123,21 @@ func openMPIOnTwoHosts(w *workspace, j job, options string) command {
 	})
 }
 
-func mpichCommands(w *workspace, j job) []command {
-	return []command{{
-		args: mpiexec(w, mpichLibrary, "-launcher fork -hosts 127.0.0.1", j, "malloc"),
-		// Ranks of one host talk through shared memory, but the network module opens a port regardless.
-		env: []string{"UCX_NET_DEVICES=lo", "FI_TCP_IFACE=lo"},
-	}}
+func openMPIOverUCXCommands(w *workspace, j job) []command {
+	// Without the two "any", Open MPI declines UCX on a machine that has no RDMA card.
+	const options = "--allow-run-as-root --mca pml ucx --mca osc ucx --mca btl self --mca coll ^sm,han" +
+		" --mca opal_common_ucx_tls any --mca opal_common_ucx_devices any"
+	return []command{{args: mpiexec(w, openMPILibrary, options, j, "malloc"), env: []string{"UCX_TLS=tcp,self", "UCX_NET_DEVICES=lo"}}}
+}
+
+func mpichWith(env ...string) func(*workspace, job) []command {
+	return func(w *workspace, j job) []command {
+		return []command{{
+			args: mpiexec(w, mpichLibrary, "-launcher fork -hosts 127.0.0.1", j, "malloc"),
+			// Ranks of one host talk through shared memory, but the network module opens a port regardless.
+			env: append([]string{"UCX_NET_DEVICES=lo", "FI_TCP_IFACE=lo"}, env...),
+		}}
+	}
 }
 
 func intelWith(allocator string, env ...string) func(*workspace, job) []command {
@@ -123,7 +146,7 @@ func intelWith(allocator string, env ...string) func(*workspace, job) []command 
 		return []command{{
 			// Given -hosts, even 127.0.0.1, this launcher asks the DNS about every interface of the machine.
 			args: mpiexec(w, intelLibrary, "-launcher fork", j, allocator),
-			// The paths are those that activating the conda environment would set.
+			// The paths are those that activating the conda environment would set. A later setting wins.
 			env: append([]string{"I_MPI_FABRICS=shm", "I_MPI_ROOT=" + prefix, "FI_PROVIDER_PATH=" + filepath.Join(prefix, "lib")}, env...),
 		}}
 	}
@@ -136,5 +159,9 @@ func mpiexec(w *workspace, lib *library, options string, j job, allocator string
 	if j.operation == launchToExit {
 		return append(args, w.twin("barrier", lib))
 	}
-	return append(append(args, w.twin("twin", lib), j.operation, allocator), j.sizeArgs()...)
+	operation := j.operation
+	if operation == put && j.tcp {
+		operation = "put-net"
+	}
+	return append(append(args, w.twin("twin", lib), operation, allocator), j.sizeArgs()...)
 }

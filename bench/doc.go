@@ -17,8 +17,9 @@
 // a target lies inside it, use more rounds.
 //
 // The MPIs keep their default settings, except those that choose the transport under test and keep
-// them off the network. A contender that fails or hangs is reported, leaves its case without a
-// verdict, and makes the exit status 1. A missed target is a result, not a failure.
+// them off the network. A contender that fails, hangs, or in a TCP case sends its data another way, is
+// reported, leaves its case without a verdict, and makes the exit status 1. A missed target is a
+// result, not a failure.
 //
 // The cases and their targets are in cases.go, and how each contender is started is in contender.go.
 package main

@@ -38,6 +38,9 @@ func (r *runner) compare(ctx context.Context, c benchCase) (t table, err error) 
 // none always runs first. A contender that fails is not run again.
 func (r *runner) takeTurns(ctx context.Context, j job, who []contender) table {
 	t, sizes := table{benchCase: j.benchCase}, r.sizes
+	if j.onlySize > 0 {
+		sizes = []int{j.onlySize}
+	}
 	for _, size := range sizes {
 		t.rows = append(t.rows, formatSize(size))
 	}
@@ -78,11 +81,17 @@ func (r *runner) measure(ctx context.Context, j job, who contender) (sample, err
 	if j.operation == launchToExit {
 		return r.timeLaunch(ctx, commands)
 	}
-	out, err := r.run(ctx, commands)
-	if err != nil {
-		return sample{}, err
+	run := func() (sample, error) {
+		out, err := r.run(ctx, commands)
+		if err != nil {
+			return sample{}, err
+		}
+		return parseSample(out, j.size)
 	}
-	return parseSample(out, j.size)
+	if j.tcp {
+		return overLoopback(j.size, run)
+	}
+	return run()
 }
 
 // timeLaunch returns the median of several runs, after one that brings the files into memory.

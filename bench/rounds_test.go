@@ -37,6 +37,13 @@ func TestRankThatFailsEndsTheOthersAndIsBlamed(t *testing.T) {
 	assert.EqualError(t, err, "sh: exit status 3")
 }
 
+func TestJobThatAvoidsTCPFailsItsCase(t *testing.T) {
+	r := runner{timeout: time.Minute}
+	j := job{benchCase: benchCase{tcp: true}, size: 1 << 30}
+	_, err := r.measure(t.Context(), j, scripted(`echo '{"results":[{"size":1073741824,"iterations":1000,"out_of_place":{"time_us":1}}]}'`))
+	assert.ErrorContains(t, err, "did not use TCP")
+}
+
 func TestHangIsReported(t *testing.T) {
 	r := runner{timeout: 50 * time.Millisecond}
 	_, err := r.measure(t.Context(), job{}, scripted("exec sleep 60"))

@@ -1,6 +1,9 @@
 // The MPI twin of "commrun bench", for float32 sums, out of place, from root 0.
 //
-//     twin allreduce|reducescatter|broadcast|allgather|alltoall|pingpong|barrier malloc|mpi BYTES...
+//     twin allreduce|reducescatter|broadcast|allgather|alltoall|pingpong|put|put-net|barrier malloc|mpi BYTES...
+//
+// put-net is put for a network: its target makes progress while it waits, and its window is private
+// memory. Open MPI copies straight into a window from MPI_Win_allocate, whatever transport it was given.
 //
 // It mirrors measure.go, pattern.go and the plans of internal/bench, and prints the part of
 // their JSON that the comparison reads. A change to the method belongs in both.
@@ -27,10 +30,10 @@ enum {
 	PAGE = 4096,
 };
 
-enum operation { ALLREDUCE, REDUCESCATTER, BROADCAST, ALLGATHER, ALLTOALL, PINGPONG, BARRIER, OPERATIONS };
+enum operation { ALLREDUCE, REDUCESCATTER, BROADCAST, ALLGATHER, ALLTOALL, PINGPONG, PUT, PUT_NET, BARRIER, OPERATIONS };
 
 static const char *const names[OPERATIONS] = {
-	"allreduce", "reducescatter", "broadcast", "allgather", "alltoall", "pingpong", "barrier",
+	"allreduce", "reducescatter", "broadcast", "allgather", "alltoall", "pingpong", "put", "put-net", "barrier",
 };
 
 static int rank, ranks;
@@ -96,7 +99,14 @@ struct trial {
 	int blocks;    // of count elements each, that dst receives
 	pattern *want; // one for each block
 	int calls;
+
+	// For puts. The window has the flag in its first page, and dst after that.
+	MPI_Win window;
+	volatile int64_t *flag; // the number of the peer's puts that have landed
+	int64_t puts;
 };
+
+static int is_put(enum operation op) { return op == PUT || op == PUT_NET; }
 
 static void plan(struct trial *t) {
 	t->input = t->src;
@@ -128,6 +138,8 @@ static void plan(struct trial *t) {
 			tabulate_from(t->want[r], value, r, own_block);
 		break;
 	case PINGPONG:
+	case PUT:
+	case PUT_NET:
 		if (rank < 2) {
 			tabulate(t->want[0], value, 1 - rank);
 			break;
@@ -139,7 +151,26 @@ static void plan(struct trial *t) {
 	}
 }
 
-static void call(const struct trial *t) {
+// MPI does not order puts, so the data is flushed before the flag follows.
+static void put_and_flag(struct trial *t, int peer) {
+	MPI_Put(t->src, t->count, MPI_FLOAT, peer, PAGE, t->count, MPI_FLOAT, t->window);
+	MPI_Win_flush(peer, t->window);
+	MPI_Put(&t->puts, 1, MPI_INT64_T, peer, 0, 1, MPI_INT64_T, t->window);
+	MPI_Win_flush(peer, t->window);
+}
+
+static void await_flag(const struct trial *t) {
+	while (*t->flag != t->puts) {
+		// Over TCP nothing lands unless the target calls the library. In shared memory that only costs time.
+		int found;
+		if (t->op == PUT_NET)
+			MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+		MPI_Win_sync(t->window);
+	}
+	MPI_Win_sync(t->window);
+}
+
+static void call(struct trial *t) {
 	switch (t->op) {
 	case ALLREDUCE:
 		MPI_Allreduce(t->src, t->dst, t->count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
@@ -163,6 +194,17 @@ static void call(const struct trial *t) {
 		} else if (rank == 1) {
 			MPI_Recv(t->dst, t->count, MPI_FLOAT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 			MPI_Send(t->src, t->count, MPI_FLOAT, 0, 0, MPI_COMM_WORLD);
+		}
+		break;
+	case PUT:
+	case PUT_NET:
+		t->puts++;
+		if (rank == 0) {
+			put_and_flag(t, 1);
+			await_flag(t);
+		} else if (rank == 1) {
+			await_flag(t);
+			put_and_flag(t, 0);
 		}
 		break;
 	default:
@@ -201,11 +243,13 @@ static long measure(struct trial *t, size_t bytes) {
 	size_t iterations = bytes ? BYTES_PER_REPETITION / bytes : MAX_ITERATIONS;
 	iterations = iterations < MIN_ITERATIONS ? MIN_ITERATIONS : iterations;
 	iterations = iterations > MAX_ITERATIONS ? MAX_ITERATIONS : iterations;
-	double weight = t->op != PINGPONG ? 1.0 / ranks : rank == 0 ? 0.5 : 0;
+	double weight = t->op != PINGPONG && !is_put(t->op) ? 1.0 / ranks : rank == 0 ? 0.5 : 0;
 
 	plan(t);
 	t->calls = 0;
 	memset(t->dst, 0, bytes);
+	if (is_put(t->op))
+		MPI_Win_sync(t->window);
 	repeat(t, iterations);
 
 	double times[REPETITIONS];
@@ -249,6 +293,23 @@ static int is_shared(const void *p) {
 	return shared;
 }
 
+// open_window makes dst part of a window, and opens the one epoch that all puts share.
+static void open_window(struct trial *t, size_t bytes) {
+	char *base;
+	// Whole pages keep each rank's part aligned where the library lays them end to end.
+	size_t size = PAGE + (bytes + PAGE - 1) / PAGE * PAGE;
+	if (t->op == PUT_NET) {
+		base = (char *)allocate(size, 0);
+		MPI_Win_create(base, size, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &t->window);
+	} else {
+		MPI_Win_allocate(size, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &t->window);
+	}
+	t->flag = (int64_t *)base;
+	t->dst = (float *)(base + PAGE);
+	MPI_Win_lock_all(MPI_MODE_NOCHECK, t->window);
+	*t->flag = 0;
+}
+
 int main(int argc, char **argv) {
 	MPI_Init(&argc, &argv);
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -270,7 +331,10 @@ int main(int argc, char **argv) {
 	for (char **s = sizes; *s; s++)
 		if (strtoull(*s, NULL, 10) > largest)
 			largest = strtoull(*s, NULL, 10);
-	t.dst = allocate(largest, from_mpi);
+	if (is_put(t.op))
+		open_window(&t, largest);
+	else
+		t.dst = allocate(largest, from_mpi);
 	t.src = allocate(largest, from_mpi);
 
 	long wrong = 0;
@@ -289,10 +353,14 @@ int main(int argc, char **argv) {
 	if (wrong)
 		die("wrong results");
 
-	if (from_mpi) {
+	if (is_put(t.op)) {
+		MPI_Win_unlock_all(t.window);
+		MPI_Win_free(&t.window);
+	} else if (from_mpi) {
 		MPI_Free_mem(t.dst);
-		MPI_Free_mem(t.src);
 	}
+	if (from_mpi)
+		MPI_Free_mem(t.src);
 	MPI_Finalize();
 	return 0;
 }
