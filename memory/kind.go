@@ -22,17 +22,17 @@ func (k Kind) allocator() raw.Kind {
 	if kind := raw.KindOf(k).Kind(); kind != nil {
 		return kind
 	}
-	return host{}
+	return host{sysdev.System()}
 }
 
-type host struct{}
+type host struct{ devices sysdev.Tree }
 
 func (host) String() string { return "host" }
 
-func (host) Alloc(busID string, size int) (*raw.Block, error) {
+func (h host) Alloc(busID string, size int) (*raw.Block, error) {
 	node := segment.AnyNode
 	if busID != "" {
-		node = sysdev.System().Node(busID)
+		node = h.devices.Node(busID)
 	}
 	block := &raw.Block{Space: raw.Host, BusID: busID, Release: func() error { return nil }}
 	if size == 0 {
