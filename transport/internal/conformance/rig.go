@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"runtime"
+	"sync"
 	"testing"
 	"time"
 
@@ -168,6 +169,20 @@ func (r *rig) expose(b []byte) (transport.Region, *transport.Remote) {
 	require.NoError(r.t, err)
 	r.t.Cleanup(remote.Close)
 	return region, &remote
+}
+
+// publish is like expose for a region that lasts, and ends with the test unless release is called.
+func (r *rig) publish(b []byte) (remote *transport.Remote, release func()) {
+	r.t.Helper()
+	r.roundTrip()
+	region, err := r.b.local.Memory.Publish(b)
+	require.NoError(r.t, err)
+	release = sync.OnceFunc(region.Release)
+	r.t.Cleanup(release)
+	unpacked, err := r.a.lane.Unpack(region.AppendKey(nil))
+	require.NoError(r.t, err)
+	r.t.Cleanup(unpacked.Close)
+	return &unpacked, release
 }
 
 // same is for buffers too long for a failure to print.

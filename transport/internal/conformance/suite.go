@@ -26,6 +26,16 @@ func Run(t *testing.T, newTransport func() transport.Transport) {
 		"a cancelled transfer leaves the lane": cancelLeavesLaneWhole,
 		"shutdown delivers what was sent":      shutdownDelivers,
 		"closing completes what is pending":    closeCompletesPending,
+
+		"a word is raised after earlier puts":     wordFollowsEarlierPuts,
+		"a list without data raises its word":     emptyListRaisesWord,
+		"a flush lands the stream's puts":         flushLandsPuts,
+		"a refusal holds back only its stream":    refusalHoldsBackStream,
+		"a peer that leaves vouches for the puts": leavingSettlesFlush,
+		"atomics add and swap":                    atomicsAddAndSwap,
+		"bad words are refused":                   badWordsAreRefused,
+		"published memory goes stale":             publishedMemoryGoesStale,
+		"a remote list has gaps":                  remoteListHasGaps,
 	} {
 		for _, shared := range []bool{false, true} {
 			t.Run(fmt.Sprintf("%s/shared=%t", name, shared), func(t *testing.T) { test(newRig(t, newTransport(), shared)) })
