@@ -35,15 +35,13 @@ func (c *Context) Flush(ctx context.Context) error {
 	return nil
 }
 
-// makeRoom waits for the peers if too much is on its way to them.
+// makeRoom waits for the peers if too much is on its way to them. It reports what a flush would, since
+// the peers then stop holding back the signals that follow a refused put.
 func (c *Context) makeRoom(ctx context.Context) error {
 	if !c.crowded.Load() && c.outstanding.Load() < maxUnflushed {
 		return nil
 	}
-	if err := c.settle(ctx, false); err != nil {
-		return c.hub.group.Explain(ctx, err)
-	}
-	return nil
+	return c.Flush(ctx)
 }
 
 // settle does the waiting of a flush. For a session that is closing it goes on nonetheless.
