@@ -34,7 +34,8 @@ type Config struct {
 	// For each context. Reserved signals follow the program's, and serve barriers.
 	Signals, Reserved, Counters int
 
-	// Join, if not nil, is a last collective step. What it returns is closed with the session.
+	// Join, if not nil, is a last collective step, which may fail on some ranks only. What it returns
+	// is closed with the session.
 	Join func(*Session) (io.Closer, error)
 }
 
@@ -88,6 +89,7 @@ func Open(ctx context.Context, g *group.Group, config Config) (*Session, error) 
 		if guest, err = config.Join(s); err == nil {
 			s.guest = guest
 		}
+		err = st.agree(ctx, err)
 	}
 	if err != nil {
 		err = errors.Join(err, s.Close())
