@@ -6,7 +6,8 @@
 // server. With none of these, the process is a job of one.
 //
 // Each rank calls [Join], opens its listeners with [Job.Listen], and swaps their addresses for
-// everyone else's with [Job.Exchange]. After that the ranks need the server no more.
+// everyone else's with [Job.Exchange]. After that the ranks need the server only to take in newcomers
+// ([Job.Admit]), and to tell a launcher what they are doing.
 //
 // Every connection, to the server or between ranks, starts with a handshake in which both sides
 // prove the job's secret without sending it. Nothing else is read before that.

@@ -22,6 +22,8 @@ const (
 	envAddr     = "TUTTI_ADDR"
 	envToken    = "TUTTI_TOKEN"
 	envLauncher = "TUTTI_LAUNCHER" // set when a launcher runs the server in place of rank 0
+
+	replacement = "replacement" // its value for a process that joins a job under way
 )
 
 // A placement is what the environment says about this process's job.
@@ -29,7 +31,7 @@ type placement struct {
 	rank, size int
 	address    string // of the rendezvous
 	secret     string
-	serves     bool // this process runs the rendezvous
+	launcher   string // the value of its variable
 }
 
 // detect reads this process's placement from its environment.
@@ -46,7 +48,7 @@ func detect() (placement, error) {
 	if p.rank, err = number(envRank, rank, 0, p.size-1); err != nil {
 		return p, err
 	}
-	if p.size == 1 {
+	if p.launcher = os.Getenv(envLauncher); p.size == 1 && p.launcher == "" {
 		return p, nil
 	}
 	p.address = os.Getenv(envAddr)
@@ -54,7 +56,6 @@ func detect() (placement, error) {
 	if n, _ := strconv.Atoi(port); err != nil || host == "" || n < 1 || n > 65535 {
 		return p, fmt.Errorf("%s=%q: want the HOST:PORT at which rank 0 listens", envAddr, p.address)
 	}
-	p.serves = p.rank == 0 && os.Getenv(envLauncher) == ""
 	if p.secret = os.Getenv(envToken); p.secret == "" {
 		if p.secret, err = userSecret(); err != nil {
 			return p, fmt.Errorf("the job needs a secret: set %s (%w)", envToken, err)

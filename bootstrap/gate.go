@@ -25,6 +25,7 @@ type gate struct {
 	listener net.Listener
 	id       identity
 	admit    func(rank int, conn net.Conn)
+	starved  func(waited time.Duration, err error) // may be nil
 	done     chan struct{}
 	wg       sync.WaitGroup
 
@@ -33,26 +34,30 @@ type gate struct {
 	closed  bool
 }
 
-// openGate takes over l. It calls admit on a goroutine of its own for each connection.
-func openGate(l net.Listener, id identity, admit func(rank int, conn net.Conn)) *gate {
-	g := &gate{listener: l, id: id, admit: admit, done: make(chan struct{})}
+// openGate takes over l. It calls admit on a goroutine of its own for each connection, and
+// starved again and again while it cannot accept one.
+func openGate(l net.Listener, id identity, admit func(rank int, conn net.Conn), starved func(time.Duration, error)) *gate {
+	g := &gate{listener: l, id: id, admit: admit, starved: starved, done: make(chan struct{})}
 	g.wg.Go(g.accept)
 	return g
 }
 
 func (g *gate) accept() {
-	warned := false
+	var failingSince time.Time
 	for {
 		conn, err := g.listener.Accept()
 		switch {
 		case err == nil:
 			g.screen(conn)
+			failingSince = time.Time{}
 			continue
 		case errors.Is(err, net.ErrClosed):
 			return
-		case !warned:
+		case failingSince.IsZero():
 			slog.Warn("tutti: cannot accept a connection, and will keep trying", "error", fdlimit.Explain(err))
-			warned = true
+			failingSince = time.Now()
+		case g.starved != nil:
+			g.starved(time.Since(failingSince), fdlimit.Explain(err))
 		}
 		select {
 		case <-g.done:
@@ -75,7 +80,7 @@ func (g *gate) screen(conn net.Conn) {
 	place := g.pending.PushBack(conn)
 	g.wg.Go(func() {
 		_ = conn.SetDeadline(time.Now().Add(handshakeTimeout)) // fails only if closed, as then does the rest
-		rank, err := g.id.admit(conn)
+		rank, admitted, err := g.id.admit(conn)
 		g.mu.Lock()
 		g.pending.Remove(place)
 		g.mu.Unlock()
@@ -83,7 +88,7 @@ func (g *gate) screen(conn net.Conn) {
 			conn.Close()
 			return
 		}
-		g.admit(rank, conn)
+		g.admit(rank, admitted)
 	})
 }
 

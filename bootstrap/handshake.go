@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 )
 
 // The handshake is four messages of fixed size:
@@ -35,6 +36,7 @@ type hello struct {
 	Version  uint16
 	Job      jobID // zero when dialling the rendezvous, which hands it out
 	From, To int32
+	TLS      bool // follows the verdict
 	Nonce    [16]byte
 }
 
@@ -46,6 +48,7 @@ type challenge struct {
 
 type verdict struct {
 	Accepted bool
+	WantsTLS bool // and hangs up for the lack of it
 	Proof    [sha256.Size]byte
 }
 
@@ -59,60 +62,79 @@ type identity struct {
 	secret string
 	job    jobID
 	rank   int
+	tls    bool // a dialer asks for it on TCP, and a listener insists
 }
 
-// greet runs the dialer's side of the handshake with the given rank.
-func (id identity) greet(conn io.ReadWriter, to int) error {
-	h := hello{Magic: magic, Version: version, Job: id.job, From: int32(id.rank), To: int32(to)}
+// greet runs the dialer's side of the handshake with the given rank, and returns the connection to use.
+func (id identity) greet(conn net.Conn, to int) (net.Conn, error) {
+	h := hello{Magic: magic, Version: version, Job: id.job, From: int32(id.rank), To: int32(to), TLS: id.tls && isTCP(conn)}
+	if to == rendezvousRank {
+		h.Job = jobID{}
+	}
 	rand.Read(h.Nonce[:])
 	var c challenge
 	err := ask(conn, &h, &c)
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF), err == nil && c.Magic != magic:
-		return stranger("the port belongs to another program")
+		return nil, stranger("the port belongs to another program")
 	case err != nil:
-		return err
+		return nil, err
 	case c.Version != version:
-		return stranger(fmt.Sprintf("it speaks protocol version %d and this rank version %d: "+
+		return nil, stranger(fmt.Sprintf("it speaks protocol version %d and this rank version %d: "+
 			"build all ranks and commrun from one release", c.Version, version))
 	}
 	var v verdict
 	if err := ask(conn, id.prove("dialer", &h, &c), &v); err != nil {
-		return err
+		return nil, err
 	}
 	if want := id.prove("listener", &h, &c); !v.Accepted || !hmac.Equal(v.Proof[:], want[:]) {
-		return stranger("the port belongs to another job, or " + envToken + " differs")
+		return nil, stranger("the port belongs to another job, or " + envToken + " differs")
 	}
-	return nil
+	if v.WantsTLS {
+		return nil, stranger("ranks differ in a setting: it has TUTTI_TLS=1, and this rank has not")
+	}
+	if h.TLS {
+		return id.encrypt(conn, true, &h, &c)
+	}
+	return conn, nil
 }
 
-// admit runs the listener's side of the handshake and returns the dialer's rank.
-func (id identity) admit(conn io.ReadWriter) (int, error) {
+func isTCP(conn net.Conn) bool {
+	_, ok := conn.(*net.TCPConn)
+	return ok
+}
+
+// admit runs the listener's side of the handshake and returns the dialer's rank and the connection to use.
+func (id identity) admit(conn net.Conn) (int, net.Conn, error) {
 	var h hello
 	if err := binary.Read(conn, binary.LittleEndian, &h); err != nil {
-		return 0, err
+		return 0, nil, err
 	}
 	if h.Magic != magic {
-		return 0, stranger("not a rank")
+		return 0, nil, stranger("not a rank")
 	}
 	c := challenge{Magic: magic, Version: version}
 	rand.Read(c.Nonce[:])
 	var proof [sha256.Size]byte
 	if err := ask(conn, &c, &proof); err != nil {
-		return 0, err
+		return 0, nil, err
 	}
 	var v verdict
 	want := id.prove("dialer", &h, &c)
 	if hmac.Equal(proof[:], want[:]) && h.Version == version && h.Job == id.job && int(h.To) == id.rank {
-		v = verdict{Accepted: true, Proof: id.prove("listener", &h, &c)}
+		v = verdict{Accepted: true, WantsTLS: id.tls && isTCP(conn) && !h.TLS, Proof: id.prove("listener", &h, &c)}
 	}
 	if err := binary.Write(conn, binary.LittleEndian, &v); err != nil {
-		return 0, err
+		return 0, nil, err
 	}
-	if !v.Accepted {
-		return 0, stranger("not a rank of this job")
+	if !v.Accepted || v.WantsTLS {
+		return 0, nil, stranger("not a rank of this job")
 	}
-	return int(h.From), nil
+	var err error
+	if h.TLS {
+		conn, err = id.encrypt(conn, false, &h, &c)
+	}
+	return int(h.From), conn, err
 }
 
 // prove signs the handshake so far. The role keeps one side's proof from serving as the other's.

@@ -10,10 +10,15 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+// tapped is a connection that only reads and writes.
 type tapped struct {
-	io.Reader
-	io.Writer
+	net.Conn
+	r io.Reader
+	w io.Writer
 }
+
+func (t tapped) Read(b []byte) (int, error)  { return t.r.Read(b) }
+func (t tapped) Write(b []byte) (int, error) { return t.w.Write(b) }
 
 // shake runs a handshake, and returns what the dialer sent and each side's outcome.
 func shake(dialer, listener identity, to int) (sent []byte, dialErr, listenErr error) {
@@ -22,10 +27,10 @@ func shake(dialer, listener identity, to int) (sent []byte, dialErr, listenErr e
 	done := make(chan error)
 	go func() {
 		defer far.Close()
-		_, err := listener.admit(far)
+		_, _, err := listener.admit(far)
 		done <- err
 	}()
-	dialErr = dialer.greet(tapped{near, io.MultiWriter(near, &tap)}, to)
+	_, dialErr = dialer.greet(tapped{r: near, w: io.MultiWriter(near, &tap)}, to)
 	near.Close()
 	return tap.Bytes(), dialErr, <-done
 }
@@ -38,7 +43,7 @@ func TestBothSidesMustMatch(t *testing.T) {
 	require.NoError(t, listenErr)
 	assert.NotContains(t, string(sent), "the secret")
 
-	_, err := listener.admit(tapped{bytes.NewReader(sent), io.Discard})
+	_, _, err := listener.admit(tapped{r: bytes.NewReader(sent), w: io.Discard})
 	assert.Error(t, err, "a recorded handshake is worthless")
 
 	for name, other := range map[string]identity{
@@ -57,7 +62,8 @@ func TestAListenerMustProveItselfToo(t *testing.T) {
 	script.Write(magic[:])
 	script.Write([]byte{version, 0})
 	script.Write(make([]byte, 16)) // the nonce
-	script.Write([]byte{1})        // accepted
+	script.Write([]byte{1, 0}) // accepted
 	script.Write(make([]byte, 32))
-	assert.ErrorContains(t, identity{secret: "s"}.greet(tapped{&script, io.Discard}, 0), "another job")
+	_, err := identity{secret: "s"}.greet(tapped{r: &script, w: io.Discard}, 0)
+	assert.ErrorContains(t, err, "another job")
 }

@@ -10,54 +10,83 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/tutti-go/tutti/internal/fault"
 	"github.com/tutti-go/tutti/internal/fdlimit"
 	"github.com/tutti-go/tutti/internal/pipenet"
 	"github.com/tutti-go/tutti/internal/wire"
 )
 
-// A Job is one rank's membership of a job.
-type Job struct {
-	id     identity
-	size   int
-	conn   net.Conn // to the rendezvous
-	server *Server  // the rendezvous, if this rank runs it
-	route  route
-	blame  sync.Once
+// Options are a rank's choices in joining. The zero value has the defaults.
+type Options struct {
+	// Interface names the network interface, or the subnet, on which peers reach this rank. The default
+	// is the address by which it reached the rendezvous.
+	Interface string
+
+	// TLS encrypts every TCP connection.
+	TLS bool
+
+	// ConnectTimeout, if not 0, bounds the wait for a host to answer a dial.
+	ConnectTimeout time.Duration
+
+	// Starved, if not nil, is called again and again while a listener cannot accept a connection.
+	Starved func(waited time.Duration, err error)
 }
 
-// Join joins the job that the environment describes, waiting for its rendezvous to appear.
-// Peers reach this rank at the address by which it reached the rendezvous, unless iface names a
-// network interface or a subnet.
-func Join(ctx context.Context, iface string) (*Job, error) {
+// A Job is one rank's membership of a job.
+type Job struct {
+	id       identity
+	options  Options
+	size     int
+	first    int    // of a newcomer: the first rank that was admitted with it
+	address  string // of the rendezvous, if that is on a network
+	launched bool   // a launcher runs the rendezvous
+	tracing  bool
+	conn     net.Conn // to the rendezvous
+	server   *Server  // the rendezvous, if this rank runs it
+	route    route
+
+	answering sync.WaitGroup
+
+	mu     sync.Mutex
+	lobby  *Server // for newcomers, if this rank runs that
+	closed bool
+}
+
+// Join joins the job that the environment describes, and returns once all its ranks have, or a job
+// that is under way has admitted this one.
+func Join(ctx context.Context, options Options) (*Job, error) {
 	p, err := detect()
 	if err != nil {
 		return nil, err
 	}
-	ip, err := interfaceAddress(iface)
+	return p.join(ctx, options)
+}
+
+func (p placement) join(ctx context.Context, options Options) (*Job, error) {
+	ip, err := interfaceAddress(options.Interface)
 	if err != nil {
 		return nil, err
 	}
-	if p.size == 1 {
-		jobs, err := Local(ctx, 1)
+	if p.address == "" {
+		jobs, err := Local(ctx, 1, options)
 		if err != nil {
 			return nil, err
 		}
 		return jobs[0], nil
 	}
 
-	j := &Job{id: identity{secret: p.secret, rank: p.rank}, size: p.size}
-	if p.serves {
-		l, err := listenRendezvous(p.address)
-		if errors.Is(err, syscall.EADDRINUSE) {
-			return nil, fmt.Errorf("%s=%s: the port belongs to another program or job, or rank 0 is given twice: %w",
-				envAddr, p.address, err)
-		} else if err != nil {
-			return nil, fmt.Errorf("%s=%s: %w", envAddr, p.address, fdlimit.Explain(err))
-		}
-		j.server = serve(l, p.size, p.secret, true)
+	j := &Job{
+		id: identity{secret: p.secret, rank: p.rank, tls: options.TLS}, options: options,
+		size: p.size, address: p.address, launched: p.launcher != "",
 	}
-	if err := j.enter(ctx, "tcp "+p.address); err != nil {
+	if p.rank == 0 && !j.launched {
+		if err := j.host(ctx); err != nil {
+			return nil, fmt.Errorf("%s=%s: %w", envAddr, p.address, err)
+		}
+	}
+	if err := j.enter(ctx, "tcp "+p.address, p.launcher == replacement); err != nil {
 		j.Close()
 		return nil, fmt.Errorf("join the job at %s: %w", p.address, err)
 	}
@@ -65,8 +94,30 @@ func Join(ctx context.Context, iface string) (*Job, error) {
 	return j, nil
 }
 
+func (j *Job) rendezvousID() identity {
+	return identity{secret: j.id.secret, rank: rendezvousRank, tls: j.id.tls}
+}
+
+// host starts the rendezvous, unless the job's own is there already, as when this rank is a newcomer.
+func (j *Job) host(ctx context.Context) error {
+	l, err := listenRendezvous(j.address)
+	if err == nil {
+		j.server = serve(l, Config{Size: j.size}, j.rendezvousID(), byHand)
+		return nil
+	}
+	if !errors.Is(err, syscall.EADDRINUSE) {
+		return fdlimit.Explain(err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, lastWords)
+	defer cancel()
+	if j.conn, _ = j.Dial(ctx, rendezvousRank, "tcp "+j.address); j.conn == nil {
+		return fmt.Errorf("the port belongs to another program or job: %w", err)
+	}
+	return nil
+}
+
 // Local returns every rank of a job that lives in this process. It opens no socket.
-func Local(ctx context.Context, size int) ([]*Job, error) {
+func Local(ctx context.Context, size int, options Options) ([]*Job, error) {
 	if size < 1 || size > maxRanks {
 		return nil, fmt.Errorf("a job of %d ranks: want 1 to %d", size, maxRanks)
 	}
@@ -74,24 +125,34 @@ func Local(ctx context.Context, size int) ([]*Job, error) {
 	l := pipes.Listen()
 	jobs := make([]*Job, size)
 	for rank := range jobs {
-		jobs[rank] = &Job{id: identity{secret: secret, rank: rank}, size: size, route: route{pipes: pipes}}
+		jobs[rank] = &Job{id: identity{secret: secret, rank: rank, tls: options.TLS}, options: options, size: size, route: route{pipes: pipes}}
 	}
-	jobs[0].server = serve(l, size, secret, true)
+	jobs[0].server = serve(l, Config{Size: size}, jobs[0].rendezvousID(), byHand)
+	entries, ctx := errgroup.WithContext(ctx)
+	turn := make(chan bool, maxPending/2) // or the gate would take some for silent strangers
 	for _, j := range jobs {
-		if err := j.enter(ctx, "pipe "+l.Addr().String()); err != nil {
-			for _, j := range jobs {
-				j.Close()
+		turn <- true
+		entries.Go(func() (err error) {
+			j.conn, err = j.Dial(ctx, rendezvousRank, "pipe "+l.Addr().String())
+			if <-turn; err != nil {
+				return err
 			}
-			return nil, err
+			return j.enter(ctx, "", false)
+		})
+	}
+	if err := entries.Wait(); err != nil {
+		for _, j := range jobs {
+			j.Close()
 		}
+		return nil, err
 	}
 	return jobs, nil
 }
 
-// enter connects to the rendezvous and takes this rank's seat.
-func (j *Job) enter(ctx context.Context, address string) error {
+// enter connects to the rendezvous, unless that is done, and takes this rank's seat.
+func (j *Job) enter(ctx context.Context, address string, newcomer bool) error {
 	var lastErr error
-	for pause := time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
+	for pause := time.Millisecond; j.conn == nil; pause = min(2*pause, 200*time.Millisecond) {
 		conn, err := j.Dial(ctx, rendezvousRank, address)
 		if err == nil {
 			j.conn = conn
@@ -109,10 +170,20 @@ func (j *Job) enter(ctx context.Context, address string) error {
 		case <-time.After(pause):
 		}
 	}
-	r, err := j.call(ctx, request{Size: j.size})
-	j.id.job = r.Job
+	r, err := call(ctx, j.conn, request{Join: &joining{Size: j.size, Newcomer: newcomer}})
+	j.id.job, j.tracing = r.Job, r.Tracing
+	if r.First > 0 {
+		if r.Rank < r.First || r.Rank >= r.Size || r.Size > maxRanks {
+			return fmt.Errorf("the rendezvous made this rank %d of %d", r.Rank, r.Size)
+		}
+		j.id.rank, j.first, j.size = r.Rank, r.First, r.Size
+	}
 	return err
 }
+
+// Newcomer reports whether this rank was admitted to a job that was under way. Its number is then a
+// new one, and the size counts every rank that the job has ever had.
+func (j *Job) Newcomer() bool { return j.first > 0 }
 
 // Rank returns this rank's number, from 0.
 func (j *Job) Rank() int { return j.id.rank }
@@ -120,26 +191,34 @@ func (j *Job) Rank() int { return j.id.rank }
 // Size returns the number of ranks.
 func (j *Job) Size() int { return j.size }
 
-// Exchange gives this rank's card, of at most 32 KiB, and returns every rank's once all have given
-// theirs. If ctx ends first, the exchange fails on all ranks with an error that lists the missing.
+// Exchange gives this rank's card, and returns every rank's once all have given theirs. If ctx ends
+// first, the exchange fails on all ranks with an error that lists the missing. A newcomer gets no
+// card for a rank that is gone.
 func (j *Job) Exchange(ctx context.Context, card []byte) ([][]byte, error) {
 	card = append([]byte{}, card...) // nil would read as no card
-	r, err := j.call(ctx, request{Card: &card})
+	r, err := call(ctx, j.conn, request{Card: &card})
+	switch {
+	case err != nil && j.Newcomer():
+		return nil, fmt.Errorf("%w: %w", ErrTurnedBack, err)
+	case j.Newcomer():
+		r.Cards, err = j.unbundle(r.Cards)
+	}
 	if err == nil && len(r.Cards) != j.size {
 		err = fmt.Errorf("the rendezvous sent %d cards for %d ranks", len(r.Cards), j.size)
 	}
 	return r.Cards, err
 }
 
-func (j *Job) call(ctx context.Context, req request) (reply, error) {
+// call sends a request to the rendezvous and returns the reply.
+func call(ctx context.Context, conn net.Conn, req request) (reply, error) {
 	stop := context.AfterFunc(ctx, func() {
-		_ = j.conn.SetDeadline(time.Now().Add(lastWords)) // the read below reports any failure
-		_ = wire.Write(j.conn, request{Quit: context.Cause(ctx).Error()})
+		_ = conn.SetDeadline(time.Now().Add(lastWords)) // the read below reports any failure
+		_ = wire.Write(conn, request{Quit: context.Cause(ctx).Error()})
 	})
 	var r reply
-	err := wire.Write(j.conn, req)
+	err := wire.Write(conn, req)
 	if err == nil {
-		err = wire.Read(j.conn, &r, maxReply)
+		err = wire.Read(conn, &r, maxReply)
 	}
 	switch quit := !stop(); {
 	case quit && r.Error != "":
@@ -154,24 +233,22 @@ func (j *Job) call(ctx context.Context, req request) (reply, error) {
 	return r, nil
 }
 
-// Blame tells the launcher that this rank has run into another's failure, so that it is not taken
-// for the cause if it exits first. Only the first call counts.
-func (j *Job) Blame(rank int) {
-	j.blame.Do(func() {
-		_ = j.conn.SetWriteDeadline(time.Now().Add(lastWords))
-		_ = wire.Write(j.conn, request{Blame: &rank}) // without a launcher, nobody listens
-	})
-}
-
 // Close leaves the rendezvous. It does not close what Listen and Dial returned.
 func (j *Job) Close() error {
 	if j.conn != nil {
 		j.conn.Close()
 	}
-	if j.server != nil {
-		return j.server.Close()
+	j.answering.Wait()
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.closed = true
+	var errs []error
+	for _, s := range []*Server{j.server, j.lobby} {
+		if s != nil {
+			errs = append(errs, s.Close())
+		}
 	}
-	return nil
+	return errors.Join(errs...)
 }
 
 // ended returns the error of a context that has ended, in the words of its cause.

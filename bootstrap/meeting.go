@@ -30,21 +30,31 @@ func newMeeting(size int) *meeting {
 	return m
 }
 
-func (m *meeting) seat(g *guest) {
-	m.guests[g.rank], g.meeting = g, m
+// seat gives the guest its rank's place. All are told once the last has come.
+func (m *meeting) seat(g *guest, tracing bool) {
+	m.guests[g.rank], g.meeting, g.seat = g, m, g.rank
 	m.seated++
-	g.tell(reply{Job: m.job})
+	m.await(g, reply{Job: m.job, Tracing: tracing})
 }
 
 func (m *meeting) deposit(g *guest, card []byte) {
-	m.cards[g.rank] = card
+	m.cards[g.seat] = card
+	m.await(g, reply{Cards: m.cards})
+}
+
+// await adds a guest to those who wait, and gives them all the reply if it is the last.
+func (m *meeting) await(g *guest, r reply) {
+	if g.waits {
+		return
+	}
+	g.waits = true
 	m.waiting = append(m.waiting, g)
 	if m.failure != "" {
 		m.reportFailure()
 		return
 	}
 	if len(m.waiting) == len(m.guests) {
-		m.answer(wire.Encode(reply{Cards: m.cards}))
+		m.answer(wire.Encode(r))
 		clear(m.cards)
 	}
 }
@@ -53,7 +63,7 @@ func (m *meeting) deposit(g *guest, card []byte) {
 func (m *meeting) quit(g *guest, why string) {
 	here := make([]bool, len(m.guests))
 	for _, w := range m.waiting {
-		here[w.rank] = true
+		here[w.seat] = true
 	}
 	failure := fmt.Sprintf("rank %d stopped waiting for %s", g.rank, absent(here))
 	if m.refusal != "" {
@@ -81,6 +91,7 @@ func (m *meeting) reportFailure() {
 
 func (m *meeting) answer(frame []byte) {
 	for _, g := range m.waiting {
+		g.waits = false
 		g.send(frame)
 	}
 	m.waiting = nil
@@ -106,7 +117,10 @@ func absent(here []bool) string {
 
 // A guest is the server's side of one rank's connection.
 type guest struct {
-	rank      int
+	rank      int  // as the launcher, or its own variable, numbers it
+	seat      int  // in its meeting
+	waits     bool // for the others of that
+	started   bool
 	conn      net.Conn
 	meeting   *meeting
 	blames    int
@@ -116,7 +130,7 @@ type guest struct {
 }
 
 func newGuest(rank int, conn net.Conn) *guest {
-	return &guest{rank: rank, conn: conn, blames: -1, outbox: make(chan []byte, 2), gone: make(chan struct{})}
+	return &guest{rank: rank, conn: conn, blames: -1, outbox: make(chan []byte, 16), gone: make(chan struct{})}
 }
 
 func (g *guest) tell(r reply) { g.send(wire.Encode(r)) }
@@ -127,8 +141,7 @@ func (g *guest) send(frame []byte) {
 	}
 	select {
 	case g.outbox <- frame:
-	default: // a rank reads each reply before it asks again
-		g.dismiss()
+	default: // only questions pile up, at a rank that is stopped
 	}
 }
 

@@ -33,12 +33,18 @@ func (j *Job) Listen(network string, admit func(peer int, conn net.Conn)) (addre
 		return "", nil, err
 	}
 	return l.Addr().Network() + " " + l.Addr().String(), openGate(l, j.id, func(peer int, conn net.Conn) {
-		if peer < 0 || peer >= j.size || peer == j.id.rank {
+		if peer < 0 || peer >= maxRanks || peer == j.id.rank {
 			conn.Close()
 			return
 		}
 		admit(peer, conn)
-	}), nil
+	}, j.starved), nil
+}
+
+func (j *Job) starved(waited time.Duration, err error) {
+	if j.options.Starved != nil {
+		j.options.Starved(waited, err)
+	}
 }
 
 // Dial connects to an address that Listen gave the peer. It waits for as long as the peer's kernel
@@ -53,12 +59,12 @@ func (j *Job) Dial(ctx context.Context, peer int, address string) (net.Conn, err
 			return nil, err
 		}
 		stop := context.AfterFunc(ctx, func() { conn.Close() })
-		err = j.id.greet(conn, peer)
+		greeted, err := j.id.greet(conn, peer)
 		if !stop() {
 			return nil, fmt.Errorf("connected, but got no answer to the handshake: %w", ctx.Err())
 		}
 		if err == nil {
-			return conn, nil
+			return greeted, nil
 		}
 		conn.Close()
 		if _, futile := errors.AsType[stranger](err); futile || attempt == attempts {
@@ -76,6 +82,6 @@ func (j *Job) connect(ctx context.Context, address string) (net.Conn, error) {
 	case network == "tcp":
 		address = j.route.resolve(address)
 	}
-	var dialer net.Dialer
+	dialer := net.Dialer{Timeout: j.options.ConnectTimeout}
 	return dialer.DialContext(ctx, network, address)
 }

@@ -23,32 +23,58 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func newServer(t *testing.T, size int) *Server {
-	s, err := Serve(size)
+	s, err := Serve(Config{Size: size})
 	require.NoError(t, err)
 	t.Cleanup(func() { s.Close() })
 	return s
 }
 
-// join joins with the given variables, of which later ones override earlier.
-func join(t *testing.T, env []string, more ...string) (*Job, error) {
+// begin starts to join with the given variables, of which later ones override earlier, and returns
+// the function that waits for the outcome.
+func begin(ctx context.Context, t *testing.T, env []string, more ...string) func() (*Job, error) {
 	for _, entry := range append(env, more...) {
 		name, value, _ := strings.Cut(entry, "=")
 		t.Setenv(name, value)
 	}
-	j, err := Join(t.Context(), "")
-	if err == nil {
-		t.Cleanup(func() { j.Close() })
+	p, err := detect()
+	var j *Job
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		if err == nil {
+			j, err = p.join(ctx, Options{})
+		}
+	}()
+	return func() (*Job, error) {
+		if <-done; err == nil {
+			t.Cleanup(func() { j.Close() })
+		}
+		return j, err
 	}
-	return j, err
+}
+
+func join(t *testing.T, env []string, more ...string) (*Job, error) {
+	return begin(t.Context(), t, env, more...)()
 }
 
 func mustJoin(t *testing.T, s *Server, ranks ...int) (jobs []*Job) {
+	var outcomes []func() (*Job, error)
 	for _, rank := range ranks {
-		j, err := join(t, s.Env(rank))
+		outcomes = append(outcomes, begin(t.Context(), t, s.Env(rank)))
+	}
+	for _, outcome := range outcomes {
+		j, err := outcome()
 		require.NoError(t, err)
 		jobs = append(jobs, j)
 	}
 	return jobs
+}
+
+// seated starts to join as a rank, and waits until the server has seated it.
+func seated(ctx context.Context, t *testing.T, s *Server, rank int) func() (*Job, error) {
+	outcome := begin(ctx, t, s.Env(rank))
+	require.Eventually(t, func() bool { return s.Status(t.Context())[rank] != nil }, time.Minute, time.Millisecond)
+	return outcome
 }
 
 func exchangeAll(t *testing.T, jobs []*Job) {
@@ -89,18 +115,18 @@ func TestBadPlacementsAreNamed(t *testing.T) {
 		assert.ErrorContains(t, err, fmt.Sprintf("%s=%q: want", name, value))
 	}
 	t.Setenv(envAddr, "localhost:1")
-	_, err := Join(t.Context(), "no-such-card")
+	_, err := Join(t.Context(), Options{Interface: "no-such-card"})
 	assert.ErrorContains(t, err, `TUTTI_INTERFACE="no-such-card"`)
 }
 
 func TestIntrudersAreRefusedAndTheJobGoesOn(t *testing.T) {
 	s := newServer(t, 2)
-	jobs := mustJoin(t, s, 0)
+	first := seated(t.Context(), t, s, 0)
 	for want, env := range map[string][]string{
 		"another job":                   {"TUTTI_TOKEN=guess"},
 		"sizes differ":                  {"TUTTI_SIZE=3"},
 		"rank 0 is given twice":         {"TUTTI_RANK=0"},
-		"rank 0 is given twice: listen": {"TUTTI_RANK=0", "TUTTI_LAUNCHER="},
+		"is given twice": {"TUTTI_RANK=0", "TUTTI_LAUNCHER="},
 	} {
 		_, err := join(t, s.Env(1), env...)
 		assert.ErrorContains(t, err, want)
@@ -112,7 +138,10 @@ func TestIntrudersAreRefusedAndTheJobGoesOn(t *testing.T) {
 		_, err = io.WriteString(conn, []string{"", "abc", strings.Repeat("GET /health HTTP/1.1\r\n", 9)}[max(i-maxPending, 0)%3])
 		require.NoError(t, err)
 	}
-	exchangeAll(t, append(jobs, mustJoin(t, s, 1)...))
+	jobs := mustJoin(t, s, 1)
+	j, err := first()
+	require.NoError(t, err)
+	exchangeAll(t, append(jobs, j))
 }
 
 func TestAnotherProgramsPortIsNamed(t *testing.T) {
@@ -123,29 +152,28 @@ func TestAnotherProgramsPortIsNamed(t *testing.T) {
 }
 
 func TestATimeoutListsTheMissing(t *testing.T) {
-	jobs := mustJoin(t, newServer(t, 4), 2)
-	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
-	defer cancel()
-	_, err := jobs[0].Exchange(ctx, nil)
-	assert.ErrorIs(t, err, context.DeadlineExceeded)
+	ctx, cancel := context.WithCancel(t.Context())
+	outcome := seated(ctx, t, newServer(t, 4), 2)
+	cancel()
+	_, err := outcome()
+	assert.ErrorIs(t, err, context.Canceled)
 	assert.ErrorContains(t, err, "missing ranks 0, 1, 3")
 }
 
 func TestARankThatNeverJoinsFailsTheOthers(t *testing.T) {
 	s := newServer(t, 2)
-	jobs := mustJoin(t, s, 0)
+	outcome := seated(t.Context(), t, s, 0)
 	assert.Equal(t, -1, s.Exited(1, "exited with status 0"))
-	_, err := jobs[0].Exchange(t.Context(), nil)
+	_, err := outcome()
 	assert.ErrorContains(t, err, "rank 1 exited with status 0")
-	jobs[0].Close()
 	assert.Equal(t, 1, s.Exited(0, "exited with status 1"))
 }
 
 func TestTheLauncherLearnsWhomARankBlames(t *testing.T) {
 	s := newServer(t, 3)
 	jobs := mustJoin(t, s, 0, 1, 2)
-	jobs[0].Blame(2)
 	jobs[0].Blame(1)
+	jobs[0].Blame(2)
 	jobs[0].Close()
 	assert.Equal(t, 2, s.Exited(0, "exited with status 1"))
 }

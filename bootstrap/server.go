@@ -12,75 +12,90 @@ import (
 	"github.com/tutti-go/tutti/internal/wire"
 )
 
-// A request is a message from a rank to the server. It has one field set.
-type request struct {
-	Size  int     `json:",omitempty"` // the first message: the size of the job that it joins
-	Card  *[]byte `json:",omitempty"` // its part of an exchange
-	Quit  string  `json:",omitempty"` // why it stops waiting
-	Blame *int    `json:",omitempty"` // the rank whose failure it has run into
+// Config describes the job of a launcher.
+type Config struct {
+	Size int
+
+	// TLS refuses ranks that do not encrypt. Without it each rank chooses.
+	TLS bool
+
+	// Trace, if not nil, makes the ranks record their calls, and takes the batches that they send.
+	// Calls for different ranks may overlap.
+	Trace func(rank int, batch []byte)
 }
-
-// A reply answers any request but a blame.
-type reply struct {
-	Job   jobID    `json:",omitzero"`
-	Cards [][]byte `json:",omitempty"`
-	Error string   `json:",omitempty"`
-}
-
-const (
-	maxRequest = 64 << 10
-	maxReply   = 1 << 30
-
-	// lastWords is how long one side waits for the other's final message.
-	lastWords = time.Second
-)
 
 // A Server is the rendezvous of one job. Its ranks may join any number of times, one after another.
 type Server struct {
-	size    int
-	secret  string
-	oneShot bool // stop listening once all have joined, which frees the port for the next Join
-	gate    *gate
+	config Config
+	secret string
+	byHand bool // it stops listening once all have joined, which frees the port for the next Join
+	epoch  time.Time
+	gate   *gate
 
 	mu      sync.Mutex
-	forming *meeting        // the one that newcomers join, if any
-	latest  []*guest        // by rank
+	forming *meeting        // the one that ranks join, if any
+	latest  map[int]*guest  // by rank
 	guests  map[*guest]bool // all that are connected
 	exits   map[int]string  // how each ended rank did
 	closed  bool
+
+	lobby     []*guest
+	lobbyOnly bool        // whoever joins is a newcomer
+	nextRank  int         // for a newcomer
+	replaces  map[int]int // by a newcomer's rank in the job, the launcher's number for it
+
+	questions int
+	asking    map[int]chan answered
 }
 
-// Serve starts the rendezvous for a job of the given size on this host, with a fresh secret.
-func Serve(size int) (*Server, error) {
-	if size < 1 || size > maxRanks {
-		return nil, fmt.Errorf("a job of %d ranks: want 1 to %d", size, maxRanks)
+// Serve starts the rendezvous for a job on this host, with a fresh secret.
+func Serve(config Config) (*Server, error) {
+	if config.Size < 1 || config.Size > maxRanks {
+		return nil, fmt.Errorf("a job of %d ranks: want 1 to %d", config.Size, maxRanks)
 	}
 	l, err := listenLoopback()
 	if err != nil {
 		return nil, fmt.Errorf("start the rendezvous: %w", fdlimit.Explain(err))
 	}
-	return serve(l, size, rand.Text(), false), nil
+	return serve(l, config, identity{secret: rand.Text(), rank: rendezvousRank, tls: config.TLS}, forLauncher), nil
 }
 
-func serve(l net.Listener, size int, secret string, oneShot bool) *Server {
+// A duty is who runs a server, and for whom.
+type duty int
+
+const (
+	forLauncher duty = iota
+	byHand           // rank 0, for the start of its job
+	lobbyByHand      // a rank of a running job, for newcomers
+)
+
+func serve(l net.Listener, config Config, id identity, d duty) *Server {
 	s := &Server{
-		size: size, secret: secret, oneShot: oneShot,
-		latest: make([]*guest, size), guests: map[*guest]bool{}, exits: map[int]string{},
+		config: config, secret: id.secret, byHand: d != forLauncher, lobbyOnly: d == lobbyByHand, epoch: time.Now(),
+		latest: map[int]*guest{}, guests: map[*guest]bool{}, exits: map[int]string{},
+		nextRank: config.Size, replaces: map[int]int{}, asking: map[int]chan answered{},
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.gate = openGate(l, identity{secret: secret, rank: rendezvousRank}, s.host)
+	s.gate = openGate(l, id, s.host, nil)
 	return s
 }
 
-// Env returns the variables, as NAME=value, that make a process the given rank of the job.
+// Env returns the variables, as NAME=value, that make a process the given rank of the job. After the
+// rank has exited they make its replacement, which waits in Init until the others admit it.
 func (s *Server) Env(rank int) []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	role := "1"
+	if _, exited := s.exits[rank]; exited {
+		role = replacement
+	}
 	return []string{
 		envRank + "=" + strconv.Itoa(rank),
-		envSize + "=" + strconv.Itoa(s.size),
+		envSize + "=" + strconv.Itoa(s.config.Size),
 		envAddr + "=" + s.gate.listener.Addr().String(),
 		envToken + "=" + s.secret,
-		envLauncher + "=1",
+		envLauncher + "=" + role,
 	}
 }
 
@@ -93,6 +108,7 @@ func (s *Server) Exited(rank int, how string) (blames int) {
 		s.failForExits(s.forming)
 	}
 	g := s.latest[rank]
+	delete(s.latest, rank)
 	s.mu.Unlock()
 	if g == nil {
 		return -1
@@ -132,12 +148,16 @@ func (s *Server) host(rank int, conn net.Conn) {
 		var r request
 		s.mu.Unlock()
 		err := wire.Read(conn, &r, maxRequest)
+		if r.Trace != nil && err == nil && s.config.Trace != nil {
+			s.config.Trace(rank, r.Trace)
+		}
 		s.mu.Lock()
 		if err != nil {
 			break
 		}
 		s.handle(g, r)
 	}
+	s.leaveLobby(g)
 	if g.meeting != nil {
 		g.meeting.fail(rank, fmt.Sprintf("rank %d left during start-up", rank))
 	}
@@ -148,31 +168,59 @@ func (s *Server) host(rank int, conn net.Conn) {
 
 func (s *Server) handle(g *guest, r request) {
 	switch {
+	case r.Census:
+		s.openLobby()
+		g.tell(reply{Waiting: len(s.lobby)})
+	case r.Clock:
+		g.tell(reply{Clock: time.Since(s.epoch)})
 	case g.meeting == nil:
-		s.seat(g, r.Size)
+		s.receive(g, r)
 	case r.Card != nil:
 		g.meeting.deposit(g, *r.Card)
 	case r.Quit != "":
 		g.meeting.quit(g, r.Quit)
-	case r.Blame != nil && g.blames < 0 && *r.Blame != g.rank && 0 <= *r.Blame && *r.Blame < s.size:
-		g.blames = *r.Blame
+	case r.Blame != nil:
+		if g.blames = s.rankOf(*r.Blame); g.blames < 0 || g.blames == g.rank || g.blames >= s.config.Size {
+			g.blames = -1
+		}
+	case r.Answer != nil:
+		g.started = true
+		select {
+		case s.asking[r.Answer.Question] <- answered{g.rank, r.Answer.Status}:
+		default: // too late
+		}
 	}
 }
 
-// seat adds a newcomer to the meeting that is forming, or turns it away.
+// receive deals with a guest that is in no meeting.
+func (s *Server) receive(g *guest, r request) {
+	switch {
+	case s.leaveLobby(g):
+		g.tell(reply{Error: "no rank of the job has called Grow to admit this newcomer: " + r.Quit})
+	case r.Recruit != nil:
+		s.recruit(g, *r.Recruit)
+	case r.Join == nil:
+	case s.lobbyOnly || r.Join.Newcomer:
+		s.lobby, s.latest[g.rank] = append(s.lobby, g), g
+	default:
+		s.seat(g, r.Join.Size)
+	}
+}
+
+// seat adds a guest to the meeting that is forming, or turns it away.
 func (s *Server) seat(g *guest, size int) {
 	if s.forming == nil {
-		s.forming = newMeeting(s.size)
+		s.forming = newMeeting(s.config.Size)
 	}
 	m := s.forming
 	refusal := ""
 	switch {
-	case size != s.size || g.rank < 0 || g.rank >= s.size:
-		refusal = fmt.Sprintf("sizes differ: rank %d has %s=%d, but the job has %d ranks", g.rank, envSize, size, s.size)
+	case size != s.config.Size || g.rank < 0 || g.rank >= s.config.Size:
+		refusal = fmt.Sprintf("sizes differ: rank %d has %s=%d, but the job has %d ranks", g.rank, envSize, size, s.config.Size)
 	case m.guests[g.rank] != nil && m.failure == "":
 		refusal = fmt.Sprintf("rank %d is given twice: another process has joined with that %s", g.rank, envRank)
 	case m.guests[g.rank] != nil: // it tries again after a failure
-		m = newMeeting(s.size)
+		m = newMeeting(s.config.Size)
 		s.forming = m
 	}
 	if refusal != "" {
@@ -180,12 +228,12 @@ func (s *Server) seat(g *guest, size int) {
 		g.tell(reply{Error: refusal})
 		return
 	}
-	m.seat(g)
 	s.latest[g.rank] = g
 	s.failForExits(m)
-	if m.seated == s.size {
+	m.seat(g, s.config.Trace != nil)
+	if m.seated == s.config.Size {
 		s.forming = nil
-		if s.oneShot {
+		if s.byHand {
 			s.gate.shut()
 		}
 	}

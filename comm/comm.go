@@ -20,7 +20,7 @@ func (c *Comm) group() *group.Group { return (*group.Group)(c) }
 
 // Init joins the job that the environment describes, and returns the communicator of all its ranks
 // once they have all joined. With no launcher and no TUTTI_RANK, the job has this one rank.
-// ctx bounds only the joining.
+// In a job that is under way it waits to be admitted by [Comm.Grow]. ctx bounds only the joining.
 func Init(ctx context.Context, opts ...Option) (*Comm, error) {
 	settings, err := configure(ctx, opts)
 	if err != nil {

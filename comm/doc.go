@@ -19,6 +19,8 @@
 // [*RankError] that names the first cause. Ranks that disagree on a collective break it with a
 // [*MismatchError]. A rank that has closed in good order is an error only to those who wait for it.
 //
+// The survivors of a failure go on with [Comm.Shrink], and take in newcomers with [Comm.Grow].
+//
 // After a failed call the contents of its destination are undefined, but once it has returned nobody
 // writes to its Go memory.
 package comm

@@ -138,6 +138,7 @@ func (c *Comm) exchange(ctx context.Context, verb string, in, out transfer, stre
 	if err := c.admit(ctx, &in, &out); err != nil {
 		return Status{}, wrap(verb, err)
 	}
+	start := c.group().Now()
 	pair := requestPairs.Get().(*[2]match.Request)
 	channel, recv, send := c.group().Channel(), &pair[0], &pair[1]
 	if out.peer != NoRank {
@@ -162,6 +163,7 @@ func (c *Comm) exchange(ctx context.Context, verb string, in, out transfer, stre
 		}
 	}
 	requestPairs.Put(pair)
+	c.group().Trace(start, verb, max(status.Source, out.peer), err)
 	if err != nil {
 		return status, wrap(verb, c.group().Explain(ctx, err))
 	}

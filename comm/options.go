@@ -50,6 +50,12 @@ func WithGINConnections(n int) Option {
 	return func(s *group.Settings) { s.GINConnections = n }
 }
 
+// WithTLS encrypts every TCP connection with TLS 1.3, like TUTTI_TLS=1. The keys come from the job's
+// secret, so there are no certificates to manage.
+func WithTLS() Option {
+	return func(s *group.Settings) { s.TLS = true }
+}
+
 // Reproducible makes the bits of every reduction depend on nothing but the ranks' inputs and their
 // order, like TUTTI_REPRODUCIBLE=1: not on transports, placement, message size or processor.
 //

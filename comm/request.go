@@ -125,7 +125,9 @@ func (r *Request) Wait() error {
 		return errors.New("wait: the request was never started")
 	}
 	if r.comm != nil {
-		_ = r.message.Wait(context.Background()) // makes progress; the outcome is read below
+		start := r.comm.group().Now()
+		err := r.message.Wait(context.Background()) // makes progress; the outcome is explained below
+		r.comm.group().Trace(start, "wait", -1, err)
 	}
 	<-r.done
 	r.settle()

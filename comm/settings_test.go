@@ -29,7 +29,7 @@ func TestInitAloneIsAJobOfOne(t *testing.T) {
 func TestBadSettingsAreNamed(t *testing.T) {
 	for name, value := range map[string]string{
 		"TUTTI_TRANSPORTS": "shm,pigeon", "TUTTI_PEER_TIMEOUT": "30", "TUTTI_INIT_TIMEOUT": "-1s",
-		"TUTTI_STALL_WARNING": "soon", "TUTTI_TLS": "1", "TUTTI_INTERFACE": "nowhere0",
+		"TUTTI_STALL_WARNING": "soon", "TUTTI_TLS": "please", "TUTTI_INTERFACE": "nowhere0",
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Setenv(name, value)

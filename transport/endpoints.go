@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 )
 
 // An Endpoint is a rank's way to one peer.
@@ -27,68 +28,106 @@ func (e *Endpoint) AppendKey(b []byte, r Region) ([]byte, error) { return e.port
 
 // Endpoints is a rank's way to every rank of its job, itself included.
 type Endpoints struct {
+	rank       int
 	transports []Transport
-	ports      []Port     // by transport; nil where it did not open
-	domains    [][]string // by transport and rank
-	endpoints  []Endpoint // by rank
+	ports      []Port  // by transport; nil where it did not open
+	causes     []error // by transport: why it does not serve
+	routes     atomic.Pointer[routes]
 }
 
-// An Exchange gives this rank's value and returns every rank's.
+// routes are replaced, never changed, when the job grows.
+type routes struct {
+	domains   [][]string // by transport and rank
+	endpoints []Endpoint // by rank
+}
+
+// An Exchange gives this rank's value and returns every rank's. That of a rank which is gone is empty.
 type Exchange func(ctx context.Context, mine []byte) ([][]byte, error)
 
 // Connect opens the transports, which all ranks list alike and best first, and chooses for each
 // peer the first that reaches it. A transport that fails matters only if some peer is left without.
+// It makes two exchanges: of addresses, and of domains.
 func Connect(ctx context.Context, local *Local, exchange Exchange, transports []Transport) (_ *Endpoints, err error) {
-	e := &Endpoints{transports: transports, ports: make([]Port, len(transports))}
+	n := len(transports)
+	e := &Endpoints{rank: local.Rank, transports: transports, ports: make([]Port, n), causes: make([]error, n)}
 	defer func() {
 		if err != nil {
 			e.Close()
 		}
 	}()
+	swap := func(mine []string) ([][]byte, error) {
+		card, _ := json.Marshal(mine) // strings always encode
+		return exchange(ctx, card)
+	}
 
-	causes := make([]error, len(transports))
-	mine := make([]string, len(transports))
+	mine := make([]string, n)
 	for i, t := range transports {
-		if e.ports[i], causes[i] = t.Open(local); causes[i] == nil {
+		if e.ports[i], e.causes[i] = t.Open(local); e.causes[i] == nil {
 			mine[i] = e.ports[i].Address()
 		}
 	}
-	addresses, err := swap(ctx, exchange, mine)
+	cards, err := swap(mine)
+	if err == nil {
+		mine, err = e.meet(ctx, cards)
+	}
+	if err == nil {
+		cards, err = swap(mine)
+	}
+	if err == nil {
+		err = e.route(cards)
+	}
 	if err != nil {
 		return nil, err
-	}
-	clear(mine)
-	for i, port := range e.ports {
-		if port != nil {
-			mine[i], causes[i] = port.Meet(ctx, addresses[i])
-		}
-	}
-	if e.domains, err = swap(ctx, exchange, mine); err != nil {
-		return nil, err
-	}
-
-	e.endpoints = make([]Endpoint, len(e.domains[0]))
-	for peer := range e.endpoints {
-		i := e.between(local.Rank, peer)
-		if i < 0 {
-			return nil, unreached(peer, transports, causes)
-		}
-		e.endpoints[peer] = Endpoint{Transport: transports[i].Name(), Maps: transports[i].Maps(), peer: peer, port: e.ports[i]}
 	}
 	return e, nil
 }
 
-// swap exchanges a string for each transport, and returns them by transport and rank.
-func swap(ctx context.Context, exchange Exchange, mine []string) ([][]string, error) {
-	card, _ := json.Marshal(mine) // strings always encode
-	cards, err := exchange(ctx, card)
-	if err != nil {
-		return nil, err
+// Extend takes in the ranks that a job has grown by, given what all ranks gave in the two exchanges.
+// It may be called while the endpoints are in use, but not during another call of it.
+func (e *Endpoints) Extend(ctx context.Context, addresses, domains [][]byte) error {
+	if _, err := e.meet(ctx, addresses); err != nil {
+		return err
 	}
-	all := make([][]string, len(mine))
+	return e.route(domains)
+}
+
+// meet gives the ports their peers' addresses, and returns this rank's domains.
+func (e *Endpoints) meet(ctx context.Context, cards [][]byte) ([]string, error) {
+	addresses, err := e.columns(cards)
+	domains := make([]string, len(e.ports))
+	for i, port := range e.ports {
+		if err == nil && e.causes[i] == nil {
+			domains[i], e.causes[i] = port.Meet(ctx, addresses[i])
+		}
+	}
+	return domains, err
+}
+
+func (e *Endpoints) route(cards [][]byte) error {
+	domains, err := e.columns(cards)
+	if err != nil {
+		return err
+	}
+	endpoints := make([]Endpoint, len(cards))
+	for peer := range endpoints {
+		i := slices.IndexFunc(domains, func(d []string) bool { return d[peer] != "" && d[peer] == d[e.rank] })
+		switch {
+		case i >= 0:
+			endpoints[peer] = Endpoint{Transport: e.transports[i].Name(), Maps: e.transports[i].Maps(), peer: peer, port: e.ports[i]}
+		case len(cards[peer]) > 0:
+			return unreached(peer, e.transports, e.causes)
+		}
+	}
+	e.routes.Store(&routes{domains, endpoints})
+	return nil
+}
+
+// columns decodes cards that have a string for each transport, and returns those by transport and rank.
+func (e *Endpoints) columns(cards [][]byte) ([][]string, error) {
+	all := make([][]string, len(e.transports))
 	for rank, card := range cards {
-		var theirs []string
-		if err := json.Unmarshal(card, &theirs); err != nil || len(theirs) != len(mine) {
+		theirs := make([]string, len(all))
+		if len(card) > 0 && (json.Unmarshal(card, &theirs) != nil || len(theirs) != len(all)) {
 			return nil, fmt.Errorf("rank %d has other transports", rank)
 		}
 		for i, s := range theirs {
@@ -110,22 +149,13 @@ func unreached(peer int, transports []Transport, causes []error) error {
 	return fmt.Errorf("no allowed transport reaches rank %d (%s)", peer, strings.Join(reasons, "; "))
 }
 
-// between returns the transport that two ranks use with each other, or -1.
-func (e *Endpoints) between(a, b int) int {
-	for i, domains := range e.domains {
-		if domains[a] != "" && domains[a] == domains[b] {
-			return i
-		}
-	}
-	return -1
-}
-
 // Domain names the ranks that reach some of a rank's memory by load and store: they have the same
 // name. It is empty if no transport gives the rank such a domain.
 func (e *Endpoints) Domain(rank int) string {
+	domains := e.routes.Load().domains
 	for i, t := range slices.Backward(e.transports) { // the last is the widest
-		if t.Maps() != MapsNothing && e.domains[i][rank] != "" {
-			return t.Name() + " " + e.domains[i][rank]
+		if t.Maps() != MapsNothing && domains[i][rank] != "" {
+			return t.Name() + " " + domains[i][rank]
 		}
 	}
 	return ""
@@ -133,18 +163,23 @@ func (e *Endpoints) Domain(rank int) string {
 
 // Networks yields the open transports that reach all ranks without mapping their memory, best first.
 func (e *Endpoints) Networks(yield func(Transport, Port) bool) {
+	r := e.routes.Load()
 	for i, t := range e.transports {
-		if t.Maps() == MapsNothing && !slices.Contains(e.domains[i], "") && !yield(t, e.ports[i]) {
+		everywhere := true
+		for rank, domain := range r.domains[i] {
+			everywhere = everywhere && (domain != "" || r.endpoints[rank].port == nil)
+		}
+		if t.Maps() == MapsNothing && everywhere && !yield(t, e.ports[i]) {
 			return
 		}
 	}
 }
 
 // To returns the endpoint to a rank.
-func (e *Endpoints) To(peer int) *Endpoint { return &e.endpoints[peer] }
+func (e *Endpoints) To(peer int) *Endpoint { return &e.routes.Load().endpoints[peer] }
 
 // Size returns the number of ranks.
-func (e *Endpoints) Size() int { return len(e.endpoints) }
+func (e *Endpoints) Size() int { return len(e.routes.Load().endpoints) }
 
 // Close closes the ports. Their lanes must have been closed.
 func (e *Endpoints) Close() error {

@@ -16,7 +16,7 @@ var (
 	ErrLeft = errors.New("it has left the job")
 
 	// ErrUnreachable ends a lane whose peer was never heard from, and may have left or died.
-	ErrUnreachable = errors.New("it is gone or cannot be reached")
+	ErrUnreachable = errors.New("it has left the job, or cannot be reached")
 
 	// ErrLost ends a lane whose peer vanished without shutting it down.
 	ErrLost = errors.New("connection lost")

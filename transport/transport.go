@@ -24,7 +24,8 @@ type Port interface {
 	Address() string
 
 	// Meet takes every rank's address, empty where the transport did not open, and returns this
-	// rank's domain. Two ranks reach each other if their domains are equal.
+	// rank's domain. Two ranks reach each other if their domains are equal. It is called again, with
+	// a longer list, when the job grows.
 	Meet(ctx context.Context, addresses []string) (domain string, err error)
 
 	// Lane returns the lane to a peer of the same domain. It is called once for each peer.

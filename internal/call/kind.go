@@ -15,6 +15,9 @@ const (
 	Split
 	Dup
 	Go
+	Shrink
+	Waiting
+	Grow
 	Barrier
 	Broadcast
 	BroadcastValue
@@ -57,6 +60,9 @@ var kinds = [...]struct {
 	Refused:        {name: "a collective with bad arguments"},
 	Split:          {name: "Split"},
 	Dup:            {name: "Dup"},
+	Shrink: {name: "Shrink"},
+	Waiting: {name: "Waiting"},
+	Grow: {name: "Grow"},
 	Go:             {name: "Go"},
 	Barrier:        {name: "Barrier"},
 	Broadcast:      {"Broadcast", rooted},

@@ -24,6 +24,7 @@ type Engine struct {
 	wanted  atomic.Int32 // goroutines blocked on mu, to whom a polling loop gives way
 	parkers atomic.Int32 // len(parked)
 	polls   uint         // by drivers, so that cold lanes get their turn while others are busy
+	inquiries atomic.Uint32
 	helper  helper
 	callers callers
 
@@ -71,6 +72,22 @@ func (e *Engine) Lock() {
 func (e *Engine) Unlock() {
 	e.helper.stirred = true
 	e.release()
+}
+
+// Stir has the waiters look at their conditions, which something outside the lanes has changed.
+func (e *Engine) Stir() {
+	e.Lock()
+	e.Unlock() //nolint:staticcheck // a sleeper looks under the lock, so it cannot miss this
+}
+
+// Inquire has every waiter call its [Condition.Stalled] at once.
+func (e *Engine) Inquire() {
+	e.Lock()
+	defer e.Unlock()
+	e.inquiries.Add(1)
+	for len(e.parked) > 0 {
+		e.unpark(0)
+	}
 }
 
 func (e *Engine) release() {
@@ -153,8 +170,8 @@ func (e *Engine) progress(all bool) (moved bool) {
 	return moved
 }
 
-// Close stops the helper and closes the lanes and endpoints. Nobody may wait afterwards.
-func (e *Engine) Close() (err error) {
+// Stop stops the helper and closes the lanes. Nobody may wait afterwards.
+func (e *Engine) Stop() {
 	if e.endpoints != nil {
 		e.helper.stop(e)
 		e.Lock()
@@ -164,8 +181,8 @@ func (e *Engine) Close() (err error) {
 		}
 		e.main.close()
 		e.Unlock()
-		err = e.endpoints.Close()
 	}
-	e.bell.close()
-	return err
 }
+
+// Close frees a stopped engine, once no port can wake it any more.
+func (e *Engine) Close() { e.bell.close() }

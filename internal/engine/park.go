@@ -20,7 +20,7 @@ var parkers = sync.Pool{New: func() any {
 
 // park blocks until c may be ready, the driver's seat may be free, or c is due to hear of a stall.
 func (e *Engine) park(ctx context.Context, c Condition, k *clock) error {
-	waited := k.read(c)
+	waited := e.read(k, c)
 	c.Drowsy()
 	p := parkers.Get().(*parker)
 	p.condition = c
@@ -30,7 +30,7 @@ func (e *Engine) park(ctx context.Context, c Condition, k *clock) error {
 	e.Lock()
 	e.parked = append(e.parked, p)
 	e.parkers.Add(1)
-	needed := e.driving.Load() && !c.Ready()
+	needed := e.driving.Load() && !c.Ready() && k.inquiry == e.inquiries.Load()
 	e.mu.Unlock()
 
 	var err error

@@ -19,14 +19,14 @@ type sleep struct {
 }
 
 // rest puts the driver to sleep until something may have changed.
-func (e *Engine) rest(ctx context.Context, c Condition, timeout time.Duration) {
+func (e *Engine) rest(ctx context.Context, c Condition, k *clock, timeout time.Duration) {
 	e.Lock()
 	e.sleep.driver = true
 	for e.sleep.helper {
 		e.bell.ring()
 		e.sleep.changed.Wait()
 	}
-	if e.arm() && !e.wakeParked() && !c.Ready() && ctx.Err() == nil {
+	if e.arm() && !e.wakeParked() && !c.Ready() && ctx.Err() == nil && k.inquiry == e.inquiries.Load() {
 		e.block(timeout)
 	}
 	e.sleep.driver = false

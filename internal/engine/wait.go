@@ -78,17 +78,19 @@ func (e *Engine) spinOn(c Condition) bool {
 type clock struct {
 	start     time.Time
 	nextStall time.Duration
+	inquiry uint32 // the last that it has answered
 }
 
 // read returns the length of the wait so far, and tells c if that is long.
-func (k *clock) read(c Condition) time.Duration {
+func (e *Engine) read(k *clock, c Condition) time.Duration {
+	inquiry := e.inquiries.Load()
 	if k.nextStall == 0 {
-		k.start, k.nextStall = time.Now(), firstStall
+		k.start, k.nextStall, k.inquiry = time.Now(), firstStall, inquiry
 		return 0
 	}
 	waited := time.Since(k.start)
-	if waited >= k.nextStall {
-		k.nextStall = waited + c.Stalled(waited)
+	if waited >= k.nextStall || inquiry != k.inquiry {
+		k.nextStall, k.inquiry = waited+c.Stalled(waited), inquiry
 	}
 	return waited
 }
@@ -136,7 +138,7 @@ func (e *Engine) drive(ctx context.Context, c Condition, k *clock, watching bool
 			return err
 		}
 
-		now := k.read(c)
+		now := e.read(k, c)
 		if moved {
 			lastMove = now
 		}
@@ -156,7 +158,7 @@ func (e *Engine) drive(ctx context.Context, c Condition, k *clock, watching bool
 			} else if unhook == nil && ctx.Done() != nil {
 				unhook = e.hook(ctx)
 			}
-			e.rest(ctx, c, timeout)
+			e.rest(ctx, c, k, timeout)
 			lastGosched, patience = time.Since(k.start), yieldTimeAfterSleep
 		}
 	}
@@ -165,10 +167,7 @@ func (e *Engine) drive(ctx context.Context, c Condition, k *clock, watching bool
 // hook ends a sleep when ctx ends. The bell alone would not do: a sleep that began later could find
 // it already silenced.
 func (e *Engine) hook(ctx context.Context) (unhook func() bool) {
-	return context.AfterFunc(ctx, func() {
-		e.Lock()
-		e.Unlock() //nolint:staticcheck // wakes the sleeper, who looks at ctx under the lock
-	})
+	return context.AfterFunc(ctx, e.Stir)
 }
 
 // poll makes progress, unless another goroutine has the lock or is about to.

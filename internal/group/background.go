@@ -10,7 +10,6 @@ import (
 
 	"github.com/tutti-go/tutti/internal/call"
 	"github.com/tutti-go/tutti/internal/fault"
-	"github.com/tutti-go/tutti/internal/schedule"
 )
 
 // background is the queue of [Group.Go]. A goroutine works through it while it is not empty.
@@ -68,6 +67,13 @@ func (g *Group) Go(ctx context.Context, fn func(context.Context, *Group) error, 
 // unrun returns the error of a function that has not run.
 func unrun(err error) error { return fmt.Errorf("go: %w", err) }
 
+// current returns the twin, or nil if there is none yet.
+func (b *background) current() *Group {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.twin
+}
+
 func (b *background) withdraw(e *errand) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -117,13 +123,8 @@ func (b *background) run(e *errand) error {
 	}
 	if !b.met {
 		// The twin has a twin of its own in store, which no rank may use before all have opened it.
-		twin.calls-- // it is call 0, so that errors count only the program's
-		stamp, err := twin.Begin(e.ctx, call.Of(call.Go))
-		if err != nil {
-			return err
-		}
-		task := schedule.Task{Shape: schedule.Shape{Rank: twin.Rank(), Size: twin.Size()}, Stamp: stamp, ElemSize: 1}
-		if err := twin.End(e.ctx, call.Go, twin.executor.Run(e.ctx, schedule.Barrier, &task)); err != nil {
+		twin.turn.Add(^uint64(oneCall - 1)) // it is call 0, so that errors count only the program's
+		if err := twin.barrier(e.ctx, call.Go); err != nil {
 			return err
 		}
 		b.met = true

@@ -42,6 +42,16 @@ func (g *Group) exchange(ctx context.Context, stamp call.Stamp, mine []byte) ([]
 	return cards, g.allGather(ctx, stamp.Then(stamp.Call), all, mine, offsets)
 }
 
+// barrier is a collective call that does nothing else.
+func (g *Group) barrier(ctx context.Context, kind call.Kind) error {
+	stamp, err := g.Begin(ctx, call.Of(kind))
+	if err != nil {
+		return err
+	}
+	task := schedule.Task{Shape: schedule.Shape{Rank: g.Rank(), Size: g.Size()}, Stamp: stamp, ElemSize: 1}
+	return g.End(ctx, kind, g.executor.Run(ctx, schedule.Barrier, &task))
+}
+
 // allGather gathers by the algorithm for small blocks, whatever their size.
 func (g *Group) allGather(ctx context.Context, stamp call.Stamp, dst, src []byte, offsets []int) error {
 	shape := schedule.Shape{Rank: g.Rank(), Size: g.Size(), Count: len(src), Offsets: offsets}

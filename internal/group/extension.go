@@ -11,6 +11,11 @@ import (
 type Extension interface {
 	// Settle is called while the group still works, to see through what has been started.
 	Settle() error
+
+	// Fence is called when the group has broken. When it returns, nothing that peers have started
+	// lands here any more, and nothing that this rank has started goes on.
+	Fence()
+
 	io.Closer
 }
 
@@ -45,6 +50,15 @@ func (e *extension) settle() error {
 		return nil
 	}
 	return e.state.Settle()
+}
+
+func (e *extension) fence() {
+	e.mu.Lock()
+	state := e.state
+	e.mu.Unlock()
+	if state != nil {
+		state.Fence()
+	}
 }
 
 func (e *extension) close() error {

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tutti-go/tutti/internal/call"
 	"github.com/tutti-go/tutti/internal/engine"
 	"github.com/tutti-go/tutti/internal/match"
 	"github.com/tutti-go/tutti/internal/schedule"
@@ -20,9 +21,13 @@ type Group struct {
 	channel              *match.Channel
 	localRank, localSize int
 
-	// busy is held by a collective call, or by Close, and guards the fields below it.
-	busy     atomic.Bool
-	calls    uint64
+	joined bool
+
+	// turn counts the collective calls, and has a bit that is set during one, or by Close.
+	// That guards the fields below it.
+	turn atomic.Uint64
+	started time.Duration // for the trace
+	current call.Call // likewise
 	executor *schedule.Executor
 	attached io.Closer
 
@@ -57,7 +62,7 @@ func (n *node) assemble(channel *match.Channel) *Group {
 		if rank == channel.Rank() {
 			g.localRank = g.localSize
 		}
-		if n.hosts[channel.Member(rank)] == n.hosts[n.job.Rank()] {
+		if n.roster.Load().cards[channel.Member(rank)].Host == g.Host() {
 			g.localSize++
 		}
 	}
@@ -73,8 +78,11 @@ func (g *Group) Size() int { return g.channel.Size() }
 // Local returns this rank's number among the group's ranks on its host, and how many those are.
 func (g *Group) Local() (rank, size int) { return g.localRank, g.localSize }
 
+// Joined reports whether this rank came into the job with this group.
+func (g *Group) Joined() bool { return g.joined }
+
 // Host returns the identity of this rank's host.
-func (g *Group) Host() string { return g.node.hosts[g.node.job.Rank()] }
+func (g *Group) Host() string { return g.node.roster.Load().cards[g.node.job.Rank()].Host }
 
 // Channel returns the group's channel.
 func (g *Group) Channel() *match.Channel { return g.channel }
@@ -115,12 +123,18 @@ func (g *Group) Close() (err error) {
 
 func (g *Group) dismantle() error {
 	err := g.extension.settle()
-	g.channel.Close()
+	g.closed.Store(true)
+	g.node.shut(g.channel)
 	err = errors.Join(err, g.extension.close(), g.background.close())
-	for !g.busy.CompareAndSwap(false, true) {
+	g.changing.Lock()
+	defer g.changing.Unlock()
+	if g.succession != nil {
+		g.node.shut(g.succession.channel)
+	}
+	for g.turn.Or(busy)&busy != 0 {
 		time.Sleep(50 * time.Microsecond) // a collective call is on its way out
 	}
-	defer g.busy.Store(false)
+	defer g.turn.And(^uint64(busy))
 	if g.attached != nil {
 		err = errors.Join(err, g.attached.Close())
 	}

@@ -3,14 +3,17 @@ package group
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"github.com/tutti-go/tutti/bootstrap"
 	"github.com/tutti-go/tutti/internal/cores"
 	"github.com/tutti-go/tutti/internal/engine"
-	"github.com/tutti-go/tutti/internal/hostid"
+	"github.com/tutti-go/tutti/internal/fdlimit"
 	"github.com/tutti-go/tutti/internal/match"
 	"github.com/tutti-go/tutti/internal/member"
 	"github.com/tutti-go/tutti/transport"
@@ -19,31 +22,40 @@ import (
 	"github.com/tutti-go/tutti/transport/tcp"
 )
 
-// Join joins the job that the environment describes, and returns the group of all its ranks.
+// Join joins the job that the environment describes, and returns the group of all its ranks, or of
+// those that have admitted this one.
 func Join(ctx context.Context, s Settings) (*Group, error) {
 	ctx, cancel := s.limit(ctx)
 	defer cancel()
-	job, err := bootstrap.Join(ctx, s.Interface)
-	if err != nil {
-		return nil, err
+	for {
+		var running atomic.Pointer[node]
+		options := s.options()
+		options.Starved = func(waited time.Duration, err error) {
+			// The peer that is dialling cannot tell this rank from one that is stopped.
+			if n := running.Load(); n != nil && waited >= s.PeerTimeout && fdlimit.Hit(err) {
+				n.resign(fmt.Sprintf("it could not accept a peer: %v", err))
+			}
+		}
+		job, err := bootstrap.Join(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		g, err := start(ctx, job, s, describeSelf(s), nil)
+		if err == nil {
+			running.Store(g.node)
+		}
+		if !errors.Is(err, bootstrap.ErrTurnedBack) || ctx.Err() != nil {
+			return g, err
+		}
 	}
-	return start(ctx, job, s, describeSelf(s), nil)
 }
 
 func (s *Settings) limit(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, s.InitTimeout, fmt.Errorf("TUTTI_INIT_TIMEOUT of %v has passed", s.InitTimeout))
 }
 
-// A card is what a rank tells the others of itself.
-type card struct {
-	Settings            []string
-	Machine, Host, Name string
-	Cores               cores.Allowance
-	Control             string // the overlay's address
-}
-
-func describeSelf(s Settings) card {
-	return card{Settings: s.common(), Machine: hostid.Machine(), Host: hostid.Host(), Name: hostid.Name(), Cores: cores.Mine()}
+func (s *Settings) options() bootstrap.Options {
+	return bootstrap.Options{Interface: s.Interface, TLS: s.TLS, ConnectTimeout: s.PeerTimeout}
 }
 
 // start takes over job. hub is nil unless the ranks are goroutines, and joins those of one host.
@@ -55,76 +67,85 @@ func start(ctx context.Context, job *bootstrap.Job, s Settings, self card, hub t
 			_ = n.release() // the first error is the one to report
 		}
 	}()
-	if n.engine, err = engine.New(); err != nil {
-		return nil, err
-	}
-	if n.overlay, err = member.Listen(job, job.Rank(), job.Size(), s.PeerTimeout); err != nil {
-		return nil, err
-	}
-	self.Control = n.overlay.Address()
-	cards, err := exchangeCards(ctx, job, self)
-	if err != nil {
-		return nil, err
-	}
-	if err := n.overlay.Connect(ctx, column(cards, func(c card) string { return c.Control })); err != nil {
+	if err := n.connect(ctx, self, hub); err != nil {
 		return nil, err
 	}
 
+	plan := plan{Context: worldContext}
+	if job.Newcomer() {
+		plan, err = n.receivePlan(ctx)
+	} else {
+		for rank := range job.Size() {
+			plan.Members = append(plan.Members, rank)
+		}
+	}
+	if err == nil && job.Tracing() {
+		n.tracer, err = startTracer(ctx, job)
+	}
+	if err != nil {
+		return nil, err
+	}
+	world := n.newGroup(n.open(plan.Context), plan.Members)
+	world.joined = job.Newcomer()
+	n.engine.Start(n.endpoints, n.matcher, n.pace)
+	n.overlay.Deliver(n.hear)
+	for i := 0; world.joined && i < finalRounds; i++ {
+		if _, err := job.Exchange(ctx, nil); err != nil {
+			return nil, err
+		}
+	}
+	job.Answer(n.status)
+	return world, nil
+}
+
+const worldContext = 1
+
+// connect meets the other ranks, and makes all that the node needs to talk to them.
+func (n *node) connect(ctx context.Context, self card, hub transport.Transport) (err error) {
+	job, s := n.job, &n.settings
+	if n.engine, err = engine.New(); err != nil {
+		return err
+	}
+	if n.overlay, err = member.Listen(job, job.Rank(), s.PeerTimeout); err != nil {
+		return err
+	}
+	self.Control = n.overlay.Address()
+
+	var r roster
+	exchange := func(ctx context.Context, mine []byte) ([][]byte, error) {
+		all, err := job.Exchange(ctx, mine)
+		r.papers = append(r.papers, all)
+		return all, err
+	}
+	mine, _ := json.Marshal(self) // numbers and strings always encode
+	if _, err := exchange(ctx, mine); err != nil {
+		return err
+	}
+	if err := r.readCards(self); err != nil {
+		return err
+	}
+	n.overlay.Learn(r.peers())
+	if err := n.overlay.Connect(ctx, job.Newcomer()); err != nil {
+		return err
+	}
+
 	// Connecting ends with an exchange, so no rank goes on before the overlay is whole.
-	local := n.local(n.engine.Main())
 	transports := s.transports(job.Size(), hub)
 	for i := 0; s.Wrap != nil && i < len(transports); i++ {
 		transports[i] = s.Wrap(transports[i])
 	}
-	endpoints, err := transport.Connect(ctx, local, job.Exchange, transports)
-	if err != nil {
-		return nil, err
+	if n.endpoints, err = transport.Connect(ctx, n.local(n.engine.Main()), exchange, transports); err != nil {
+		return err
 	}
-
-	n.hosts = column(cards, func(c card) string { return c.Host })
+	n.roster.Store(&r)
+	n.pace = pace(r.cards, job.Rank(), hub != nil)
+	n.pace.Goroutines = n.pace.Goroutines || s.TLS && slices.ContainsFunc(r.cards, func(c card) bool { return c.Host != self.Host || !s.allows("shm") })
 	n.matcher = match.New(match.Config{
-		Rank: job.Rank(), Hosts: column(cards, func(c card) string { return c.Name }),
-		Engine: n.engine, Memory: &n.memory, EagerLimit: s.Tuning.Eager, StallWarning: s.StallWarning,
-		OnBreak: n.announceBreak, OnLaneEnd: n.laneEnded,
+		Rank: job.Rank(), Engine: n.engine, Memory: &n.memory, EagerLimit: s.Tuning.Eager,
+		HostName: func(rank int) string { return n.roster.Load().card(rank).Name },
+		OnBreak:  n.announceBreak, OnLaneEnd: n.laneEnded, OnWait: n.waiting,
 	})
-	const worldContext = 1
-	everyone := make([]int, job.Size())
-	for rank := range everyone {
-		everyone[rank] = rank
-	}
-	world := n.open(worldContext)
-	n.pace = pace(cards, job.Rank(), hub != nil)
-	n.engine.Start(endpoints, n.matcher, n.pace)
-	n.overlay.Deliver(n.hear)
-	return n.newGroup(world, everyone), nil
-}
-
-func exchangeCards(ctx context.Context, job *bootstrap.Job, self card) ([]card, error) {
-	mine, _ := json.Marshal(self) // numbers and strings always encode
-	all, err := job.Exchange(ctx, mine)
-	if err != nil {
-		return nil, err
-	}
-	cards := make([]card, len(all))
-	for rank := range cards {
-		if err := json.Unmarshal(all[rank], &cards[rank]); err != nil || len(cards[rank].Settings) != len(self.Settings) {
-			return nil, fmt.Errorf("rank %d runs another release of Tutti", rank)
-		}
-		for i, setting := range cards[rank].Settings {
-			if first := cards[0].Settings[i]; setting != first {
-				return nil, fmt.Errorf("ranks differ in a setting: rank 0 has %s, rank %d has %s", first, rank, setting)
-			}
-		}
-	}
-	return cards, nil
-}
-
-func column(cards []card, field func(card) string) []string {
-	values := make([]string, len(cards))
-	for i, c := range cards {
-		values[i] = field(c)
-	}
-	return values
+	return nil
 }
 
 // transports returns those to open, best first. A rank always reaches itself in process.

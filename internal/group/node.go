@@ -23,7 +23,12 @@ import (
 type node struct {
 	job      *bootstrap.Job
 	settings Settings
-	hosts    []string // the identity of each rank's host
+	roster atomic.Pointer[roster]
+	meeting sync.Mutex // held to replace the roster
+	endpoints *transport.Endpoints
+	tracer *tracer // nil unless the launcher wants a trace
+	council council
+	inquiry inquiry
 	pace     engine.Pace
 	memory   transport.Registry
 	engine   *engine.Engine
@@ -44,50 +49,67 @@ func (n *node) local(rail *engine.Rail) *transport.Local {
 
 func (n *node) announceBreak(context uint64, err error) {
 	cause, _ := fault.CauseOf(err)
-	n.overlay.Announce(member.Notice{Broke: &member.Break{Context: context, Cause: cause}})
+	n.overlay.Announce(member.Break{Context: context, Cause: cause})
 }
 
-func (n *node) hear(notice member.Notice) {
-	n.engine.Lock()
-	defer n.engine.Unlock()
-	if d := notice.Died; d != nil {
-		n.matcher.Died(d.Rank, errors.New(d.Reason))
-	} else {
+func (n *node) hear(from int, notice member.Notice) {
+	switch {
+	case notice.Letter != nil:
+		n.receiveLetter(from, notice.Letter)
+	case notice.Farewell: // its lanes say so too, behind what it has sent
+		n.noteFate(from)
+	case notice.Died != nil:
+		n.engine.Lock()
+		n.matcher.Died(notice.Died.Rank, errors.New(notice.Died.Reason))
+		n.engine.Unlock()
+		n.noteFate(notice.Died.Rank)
+	default:
+		n.engine.Lock()
 		n.matcher.Broke(notice.Broke.Context, notice.Broke.Cause.Err())
+		n.engine.Unlock()
 	}
 }
 
-// newsDelay is how long the overlay gets to explain why a rank cannot be reached.
+// newsDelay is how long the overlay gets to explain why a rank has gone. Those that were dealing with
+// it need not wait for that, since it tells them itself.
 const newsDelay = 50 * time.Millisecond
 
 // laneEnded decides what the end of a lane means. The engine's lock is held.
 func (n *node) laneEnded(peer int, err error) {
 	switch {
-	case errors.Is(err, transport.ErrLeft):
-		n.matcher.Left(peer, err)
-	case errors.Is(err, transport.ErrUnreachable):
+	case errors.Is(err, transport.ErrLeft), errors.Is(err, transport.ErrUnreachable):
 		time.AfterFunc(newsDelay, func() {
+			if n.overlay.Fate(peer) == member.Exited {
+				err = transport.ErrLeft
+			}
 			n.engine.Lock()
 			defer n.engine.Unlock()
 			n.matcher.Left(peer, err)
 		})
 	case errors.Is(err, transport.ErrLost):
-		n.declareDead(peer, member.Exited)
+		n.overlay.Suspect(peer)
 	case fdlimit.Hit(err):
-		n.declareDead(n.job.Rank(), fmt.Sprintf("it could not connect to a peer: %v", err))
+		n.resign(fmt.Sprintf("it could not connect to a peer: %v", err))
 	default:
-		n.declareDead(peer, err.Error())
+		n.overlay.Declare(member.Death{Rank: peer, Reason: err.Error()})
 	}
 }
 
-func (n *node) declareDead(rank int, reason string) {
-	n.overlay.Announce(member.Notice{Died: &member.Death{Rank: rank, Reason: reason}})
-	n.matcher.Died(rank, errors.New(reason))
+// resign tells all ranks, this one included, that it cannot go on.
+func (n *node) resign(reason string) {
+	n.overlay.Declare(member.Death{Rank: n.job.Rank(), Reason: reason, Exited: true})
 }
 
 func (n *node) blame(rank int) {
 	if rank != n.job.Rank() && n.blamed.CompareAndSwap(-1, int64(rank)) {
 		n.job.Blame(rank)
+	}
+}
+
+// forgive takes back the blame, since the rank has recovered from that failure.
+func (n *node) forgive() {
+	if n.blamed.Swap(-1) >= 0 {
+		n.job.Blame(-1)
 	}
 }
 
@@ -123,7 +145,14 @@ func (n *node) release() error {
 		errs = append(errs, n.overlay.Close())
 	}
 	if n.engine != nil {
-		errs = append(errs, n.engine.Close())
+		n.engine.Stop()
+		defer n.engine.Close()
+	}
+	if n.endpoints != nil {
+		errs = append(errs, n.endpoints.Close())
+	}
+	if n.tracer != nil {
+		n.tracer.close()
 	}
 	return errors.Join(append(errs, n.job.Close())...)
 }

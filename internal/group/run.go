@@ -65,7 +65,7 @@ func Run(ctx context.Context, ranks int, s Settings, fn func(context.Context, *G
 func startAll(ctx context.Context, ranks int, s Settings) ([]*Group, error) {
 	ctx, cancel := s.limit(ctx)
 	defer cancel()
-	jobs, err := bootstrap.Local(ctx, ranks)
+	jobs, err := bootstrap.Local(ctx, ranks, s.options())
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +108,7 @@ func (n *node) abortAll(cause error, worlds []*Group) {
 		g.Abort(cause)
 		if cause, broken := fault.CauseOf(g.channel.Err()); broken {
 			for _, world := range worlds {
-				world.node.hear(member.Notice{Broke: &member.Break{Context: g.channel.Context(), Cause: cause}})
+				world.node.hear(n.job.Rank(), member.Notice{Broke: &member.Break{Context: g.channel.Context(), Cause: cause}})
 			}
 		}
 	}

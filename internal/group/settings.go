@@ -22,6 +22,7 @@ type Settings struct {
 	PeerTimeout  time.Duration
 	StallWarning time.Duration
 	Reproducible bool
+	TLS bool
 
 	GINConnections int // 0 for one on each usable interface
 
@@ -89,10 +90,7 @@ func (s *Settings) set(name, value string) (err error) {
 			return errors.New("want a number from 1 up")
 		}
 	case "TUTTI_TLS":
-		// Going on in the clear would be worse than stopping.
-		if value != "0" {
-			return errors.New("this release cannot encrypt its connections")
-		}
+		s.TLS, err = parseSwitch(value)
 	default:
 		slog.Warn("tutti: unknown setting is ignored", "name", name)
 	}
@@ -156,6 +154,7 @@ func (s *Settings) common() []string {
 		"TUTTI_PEER_TIMEOUT=" + s.PeerTimeout.String(),
 		"TUTTI_STALL_WARNING=" + s.StallWarning.String(),
 		"TUTTI_REPRODUCIBLE=" + strconv.FormatBool(s.Reproducible),
+		"TUTTI_TLS=" + strconv.FormatBool(s.TLS),
 		fmt.Sprintf("tuning %v", s.Tuning),
 	}
 }

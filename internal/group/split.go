@@ -24,12 +24,12 @@ func (g *Group) Split(ctx context.Context, kind call.Kind, color, key int) (*Gro
 
 func (g *Group) split(ctx context.Context, stamp call.Stamp, color, key int64) (*Group, error) {
 	// No rank finishes the gathering before all have begun it, and so have opened the channel.
-	channel := g.node.open(deriveContext(g.channel.Context(), g.calls, uint64(color)))
+	channel := g.node.open(deriveContext(g.channel.Context(), g.Calls(), uint64(color)))
 	type choice struct{ color, key int64 }
 	choices := make([]choice, g.Size())
 	err := g.allGather(ctx, stamp, elem.Bytes(choices), elem.Bytes([]choice{{color, key}}), nil)
 	if err != nil || color < 0 {
-		channel.Close()
+		g.node.shut(channel)
 		return nil, err
 	}
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tutti-go/tutti/internal/call"
 	"github.com/tutti-go/tutti/internal/fault"
+	"github.com/tutti-go/tutti/internal/report"
 )
 
 var (
@@ -17,17 +18,30 @@ var (
 		"call them one at a time, or give each goroutine its own with Dup")
 )
 
+// The parts of a group's turn.
+const (
+	busy    = 1
+	oneCall = 2
+)
+
+// Calls returns how many collective calls have begun.
+func (g *Group) Calls() uint64 { return g.turn.Load() / oneCall }
+
 // Begin starts the group's next collective call. Unless it fails, [Group.End] must follow.
 func (g *Group) Begin(ctx context.Context, c call.Call) (call.Stamp, error) {
 	if g == nil {
 		return call.Stamp{}, ErrNil
 	}
 	err := ctx.Err() // a nil context panics here, before the turn is taken
-	if !g.busy.CompareAndSwap(false, true) {
+	turn := g.turn.Load() &^ busy
+	if !g.turn.CompareAndSwap(turn, turn+oneCall+busy) {
 		if err := g.channel.Err(); err != nil {
 			return call.Stamp{}, g.Explain(ctx, err)
 		}
 		return call.Stamp{}, errConcurrent
+	}
+	if g.node.tracer != nil {
+		g.started, g.current = g.Now(), c
 	}
 	if err == nil {
 		err = g.channel.Err()
@@ -35,8 +49,7 @@ func (g *Group) Begin(ctx context.Context, c call.Call) (call.Stamp, error) {
 	if err != nil {
 		return call.Stamp{}, g.End(ctx, c.Kind(), err)
 	}
-	g.calls++
-	return call.Turn(g.calls, c), nil
+	return call.Turn(turn/oneCall+1, c), nil
 }
 
 // End ends a collective call, and returns the error to report for its outcome. A failure breaks the
@@ -45,7 +58,10 @@ func (g *Group) End(ctx context.Context, kind call.Kind, err error) error {
 	if err != nil {
 		err = g.GiveUp(ctx, kind.String(), err)
 	}
-	g.busy.Store(false)
+	if t := g.node.tracer; t != nil && g.Calls() > 0 {
+		t.record(g, event{Event: report.Event{Call: int(g.Calls()), Start: g.started, Failed: err != nil}, call: g.current})
+	}
+	g.turn.Add(^uint64(0)) // clears busy
 	return err
 }
 

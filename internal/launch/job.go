@@ -70,7 +70,7 @@ func run(ctx context.Context, job Job, prog program, out *output) error {
 			return err
 		}
 	}
-	rendezvous, err := bootstrap.Serve(job.Ranks)
+	rendezvous, err := bootstrap.Serve(bootstrap.Config{Size: job.Ranks})
 	if err != nil {
 		return err
 	}

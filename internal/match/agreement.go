@@ -1,8 +1,6 @@
 package match
 
 import (
-	"fmt"
-	"log/slog"
 	"time"
 
 	"github.com/tutti-go/tutti/internal/call"
@@ -60,7 +58,7 @@ func (c *Channel) record(s call.Stamp) {
 		if probe := p.probe; probe != (call.Stamp{}) && int32(s.Seq-probe.Seq) >= 0 {
 			p.probe = call.Stamp{}
 			h.probes--
-			p.compare(probe)
+			p.judge(probe)
 		}
 	}
 }
@@ -68,7 +66,7 @@ func (c *Channel) record(s call.Stamp) {
 func (p *Peer) probed(s call.Stamp) {
 	h := &p.channel.history
 	if int32(h.latest-s.Seq) >= 0 {
-		p.compare(s)
+		p.judge(s)
 		return
 	}
 	if p.probe == (call.Stamp{}) {
@@ -83,6 +81,15 @@ func (p *Peer) compare(theirs call.Stamp) {
 	if mine, known := c.history.find(theirs.Seq); known && mine != theirs {
 		c.fail(c.disagreement(mine, p.rank, theirs))
 	}
+}
+
+// judge is like compare for a probe of a call that this side has made. If it cannot tell, it leaves
+// that to the peer, which by the time of the answer has all that this side gave in the call.
+func (p *Peer) judge(theirs call.Stamp) {
+	if _, known := p.channel.history.find(theirs.Seq); !known {
+		p.send(stamped(theirs).header(kindPassed, 0), nil)
+	}
+	p.compare(theirs)
 }
 
 // Mismatch returns the error for having met another rank's stamp in place of this rank's own.
@@ -108,31 +115,38 @@ func (c *Channel) disagreement(mine call.Stamp, rank int, theirs call.Stamp) err
 	return fault.Mismatch(call.Number(seq), c.rank, iCalled, rank, theyCalled)
 }
 
-// Stalled does the work of [engine.Condition.Stalled] for a call that waits for the given ranks:
-// at first it probes them, and much later it logs.
-func (c *Channel) Stalled(s call.Stamp, ranks []int, waited time.Duration) (again time.Duration) {
-	if s.Call.Kind() == call.Message {
-		return c.Waiting("a message", ranks, waited)
-	}
-	c.lock()
-	c.record(s)
-	for _, rank := range ranks {
-		c.peer(c.members[rank]).send(stamped(s).header(kindProbe, 0), nil)
-	}
-	c.unlock()
-	return c.Waiting(s.Call, ranks, waited)
+// A Wait is a call that has waited for a while.
+type Wait struct {
+	Channel *Channel
+	Call    int   // its number, if it is a collective
+	What    any   // describes it, if printed before the wait goes on
+	Ranks   []int // whom it waits for; none stands for any
+	Waited  time.Duration
 }
 
-// Waiting is [Channel.Stalled] for a wait that is not part of a collective. No ranks stand for any.
+// Stalled does the work of [engine.Condition.Stalled] for a collective that waits for the given ranks.
+// pending tells whether it still does for one, and is called with the engine's lock held.
+func (c *Channel) Stalled(s call.Stamp, ranks []int, pending func(rank int) bool, waited time.Duration) (again time.Duration) {
+	c.lock()
+	c.record(s)
+	asked := false
+	for _, rank := range ranks {
+		p := c.peer(c.members[rank])
+		if p.beyond == s && pending(rank) { // all that it did in that call has arrived
+			c.fail(c.disagreement(s, rank, call.Stamp{Seq: s.Seq + 2}))
+		}
+		p.send(stamped(s).header(kindProbe, 0), nil)
+		asked = asked || p.beyond != s
+	}
+	c.unlock()
+	again = c.matcher.config.OnWait(Wait{Channel: c, Call: call.Number(s.Seq), What: s.Call, Ranks: ranks, Waited: waited})
+	if asked && waited < time.Second { // come back for the answer
+		again = min(again, 4*waited)
+	}
+	return again
+}
+
+// Waiting is [Channel.Stalled] for a wait that is not part of a collective.
 func (c *Channel) Waiting(what any, ranks []int, waited time.Duration) (again time.Duration) {
-	limit := c.matcher.config.StallWarning
-	if waited < limit {
-		return limit - waited
-	}
-	whom := any(ranks)
-	if len(ranks) == 0 {
-		whom = "any rank"
-	}
-	slog.Warn("tutti: still waiting", "rank", c.rank, "in", fmt.Sprint(what), "for", whom, "waited", waited.Round(time.Millisecond))
-	return waited
+	return c.matcher.config.OnWait(Wait{Channel: c, What: what, Ranks: ranks, Waited: waited})
 }

@@ -111,6 +111,12 @@ func (c *Channel) Size() int { return len(c.members) }
 // Member returns the job's number for a rank.
 func (c *Channel) Member(rank int) int { return c.members[rank] }
 
+// Index is the inverse of [Channel.Member], and reports whether the job's rank is one.
+func (c *Channel) Index(member int) (rank int, ok bool) {
+	rank, ok = c.indices[member]
+	return rank, ok
+}
+
 // Err returns why the channel has broken or closed, or nil. It takes no lock.
 func (c *Channel) Err() error {
 	if err := c.err.Load(); err != nil {
@@ -121,7 +127,7 @@ func (c *Channel) Err() error {
 
 // Blame returns the error that names a rank as the one that failed.
 func (c *Channel) Blame(rank int, err error) *fault.RankError {
-	return &fault.RankError{Rank: rank, Host: c.matcher.config.Hosts[c.members[rank]], Err: err}
+	return &fault.RankError{Rank: rank, Host: c.matcher.config.HostName(c.members[rank]), Err: err}
 }
 
 // Break breaks the channel on all ranks, unless it has ended already. err must be a
@@ -146,6 +152,9 @@ func (c *Channel) Close() {
 	for m := c.matcher; c != nil && m.channels[c.context] == c; c = c.Follower() {
 		delete(m.channels, c.context)
 		m.recent = nil
+		if cause := c.encodeCause(); cause != nil {
+			m.epitaphs = append(m.epitaphs[max(len(m.epitaphs)+1-maxEpitaphs, 0):], epitaph{c.context, cause})
+		}
 	}
 }
 
@@ -173,9 +182,10 @@ func (c *Channel) end(err error) (first bool) {
 }
 
 func (c *Channel) checkDeaths() {
-	for id, d := range c.matcher.gone {
-		if rank, member := c.indices[id]; member && d.dead {
-			c.end(c.Blame(rank, d.err)) // every member hears of the death itself
+	for _, id := range c.matcher.deaths {
+		if rank, member := c.indices[id]; member {
+			c.end(c.Blame(rank, c.matcher.gone[id].err)) // every member hears of the death itself
+			return
 		}
 	}
 }

@@ -2,6 +2,7 @@ package match
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tutti-go/tutti/internal/engine"
@@ -11,15 +12,15 @@ import (
 // Config is what a matcher needs from its rank. Ranks here are those of the whole job.
 type Config struct {
 	Rank   int
-	Hosts  []string // the name of each rank's host
+	HostName func(rank int) string
 	Engine *engine.Engine
 	Memory *transport.Registry
 
 	// EagerLimit, if not 0, replaces the size above which messages are announced.
 	EagerLimit int
 
-	// StallWarning is how long a wait lasts before it is logged.
-	StallWarning time.Duration
+	// OnWait is told of each wait that has lasted a while, and returns when to be told again.
+	OnWait func(Wait) time.Duration
 
 	// These report, with the engine's lock held, that this rank has broken a channel, and that a
 	// lane has ended.
@@ -35,6 +36,8 @@ type Matcher struct {
 	recent   *Channel // saves most lookups
 	inboxes  map[int]*inbox
 	gone     map[int]departure
+	deaths []int // in the order of the news
+	epitaphs []epitaph // of the latest broken channels that have closed
 	transfer uint64 // the last identifier given to an announced message
 
 	// Scratch, so that arguments passed through the lanes' interface stay off the heap.
@@ -42,6 +45,14 @@ type Matcher struct {
 	control []byte
 	segment [1]transport.Segment
 }
+
+// An epitaph tells ranks that come late what broke a channel, so that they do not blame this one for closing it.
+type epitaph struct {
+	context uint64
+	cause   []byte
+}
+
+const maxEpitaphs = 256
 
 // A departure is why a rank is no longer in the job.
 type departure struct {
@@ -64,6 +75,13 @@ func (m *Matcher) channel(context uint64) *Channel {
 	return m.recent
 }
 
+// IsOpen reports whether a channel has been opened and not closed. It takes the engine's lock.
+func (m *Matcher) IsOpen(context uint64) bool {
+	m.engine.Lock()
+	defer m.engine.Unlock()
+	return m.channels[context] != nil
+}
+
 // send sends a message. A lane that refuses it has ended, which the engine reports.
 func (m *Matcher) send(to int, context uint64, h transport.Header, data []byte) {
 	h.Context, m.data[0] = context, data
@@ -77,7 +95,11 @@ func (m *Matcher) Receive(from int, h *transport.Header, size int) ([]byte, tran
 	if c == nil {
 		// Every rank opens a channel before any can use it, so this one has been closed.
 		if h.Kind == kindEager || h.Kind == kindAnnounce || h.Kind == kindWatch {
-			m.send(from, h.Context, about(kindEnded, 0), nil)
+			var cause []byte
+			if i := slices.IndexFunc(m.epitaphs, func(e epitaph) bool { return e.context == h.Context }); i >= 0 {
+				cause = m.epitaphs[i].cause
+			}
+			m.send(from, h.Context, about(kindEnded, 0), cause)
 		}
 		return nil, nil
 	}
@@ -139,7 +161,7 @@ func (m *Matcher) Died(rank int, err error) {
 	if m.gone[rank].dead {
 		return
 	}
-	m.gone[rank] = departure{err: err, dead: true}
+	m.gone[rank], m.deaths = departure{err: err, dead: true}, append(m.deaths, rank)
 	for _, c := range m.channels {
 		c.checkDeaths()
 	}

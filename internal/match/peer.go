@@ -26,6 +26,7 @@ type Peer struct {
 	owed       int // of the peer's credit, for messages that have been received
 
 	transfers list[Request] // announced by this side, or matched and still arriving
+	beyond call.Stamp // the peer has said that it is past this call
 	probe     call.Stamp    // the peer waits in a call that this side has not reached
 }
 
@@ -129,6 +130,8 @@ func (p *Peer) handle(h *transport.Header, data []byte) {
 	case kindWatch:
 	case kindProbe:
 		p.probed(envelopeOf(h).stamp())
+	case kindPassed:
+		p.beyond = envelopeOf(h).stamp()
 	case kindEnded:
 		p.ended(data)
 	default:
@@ -148,18 +151,22 @@ func (p *Peer) transfer(id uint64, s stage) *Request {
 
 func (p *Peer) violated(err error) {
 	c := p.channel
-	c.fail(&fault.RankError{Rank: p.rank, Host: c.matcher.config.Hosts[p.id], Err: fmt.Errorf("it broke the protocol with %w", err)})
+	c.fail(&fault.RankError{Rank: p.rank, Host: c.matcher.config.HostName(p.id), Err: fmt.Errorf("it broke the protocol with %w", err)})
 }
 
 var errPeerClosed = errors.New("it has closed the communicator")
 
-func (p *Peer) tellEnded() {
-	var data []byte
-	if cause, broken := fault.CauseOf(p.channel.Err()); broken {
+// encodeCause returns what broke the channel, or nil if nothing has.
+func (c *Channel) encodeCause() (data []byte) {
+	if cause, broken := fault.CauseOf(c.Err()); broken {
 		data, _ = json.Marshal(cause) // numbers and strings always encode
 	}
+	return data
+}
+
+func (p *Peer) tellEnded() {
 	if p.id != p.channel.matcher.config.Rank {
-		p.send(about(kindEnded, 0), data)
+		p.send(about(kindEnded, 0), p.channel.encodeCause())
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 //	credit                credit
 //	watch
 //	probe     seq         call, count
+//	passed    seq         call, count               
 //	ended                                           the cause, if the channel broke
 const (
 	kindEager    = iota + 1
@@ -28,6 +29,7 @@ const (
 	kindCredit
 	kindWatch // the sender waits for the receiver, and wants to hear of its end
 	kindProbe // the sender has long waited for the receiver, in this collective
+	kindPassed // answers a probe: the sender has left that call behind, and does not know what it called
 	kindEnded // the sender's side of the channel has closed or broken
 )
 

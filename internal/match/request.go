@@ -113,8 +113,17 @@ func (r *Request) Stalled(waited time.Duration) time.Duration {
 	if r.peer != nil {
 		ranks = append(ranks, r.peer.rank)
 	}
+	e, sending := r.envelope, r.stage == announced || r.stage == putting
 	c.unlock()
-	return c.Stalled(r.envelope.stamp(), ranks, waited)
+	switch {
+	case e.collective():
+		return c.Stalled(e.stamp(), ranks, func(int) bool { return r.stage == announced || r.stage == posted }, waited)
+	case sending:
+		return c.Waiting(fmt.Sprintf("Send(%d %v, tag %d)", e.call.Count, e.call.Type(), e.tag), ranks, waited)
+	case e.tag == Any:
+		return c.Waiting(fmt.Sprintf("Recv(%v, any tag)", e.call.Type()), ranks, waited)
+	}
+	return c.Waiting(fmt.Sprintf("Recv(%v, tag %d)", e.call.Type(), e.tag), ranks, waited)
 }
 
 // Err returns the outcome of a request that is done.

@@ -1,7 +1,6 @@
 package member
 
 import (
-	"errors"
 	"net"
 	"sync"
 	"time"
@@ -10,24 +9,34 @@ import (
 )
 
 const (
-	maxNotice = 64 << 10
+	maxNotice = 16 << 20 // a proposal lists all ranks
 
 	// farewellTimeout bounds the wait for a neighbour that has let its socket fill up.
 	farewellTimeout = time.Second
 )
 
-// A link is a control connection. Sending only queues, so no neighbour holds up the news to others.
+// A link is a control connection, or one that is being dialled. Sending only queues, so no neighbour
+// holds up the news to others.
 type link struct {
-	conn net.Conn
-
 	mu      sync.Mutex
+	conn    net.Conn // set once
 	changed sync.Cond
 	queued  []byte
 	ending  bool
 }
 
-func newLink(conn net.Conn, peerTimeout time.Duration) *link {
-	if tcp, ok := conn.(*net.TCPConn); ok {
+func newLink() *link {
+	l := new(link)
+	l.changed.L = &l.mu
+	return l
+}
+
+func (l *link) attach(conn net.Conn, peerTimeout time.Duration) {
+	plain := conn
+	if encrypted, ok := conn.(interface{ NetConn() net.Conn }); ok {
+		plain = encrypted.NetConn()
+	}
+	if tcp, ok := plain.(*net.TCPConn); ok {
 		// Probes start after a quarter of the timeout and fill the rest of it. A system that lacks
 		// an option keeps its own timing, which is slower but still ends.
 		const probes = 3
@@ -35,20 +44,17 @@ func newLink(conn net.Conn, peerTimeout time.Duration) *link {
 		_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: true, Idle: interval, Interval: interval, Count: probes})
 		setUserTimeout(tcp, peerTimeout)
 	}
-	l := &link{conn: conn}
-	l.changed.L = &l.mu
-	return l
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.conn = conn
+	l.hurry()
 }
 
-func (l *link) receive(size int) (Notice, error) {
-	var n Notice
-	if err := wire.Read(l.conn, &n, maxNotice); err != nil {
-		return n, err
+func (l *link) receive() (n Notice, err error) {
+	if err = wire.Read(l.conn, &n, maxNotice); err == nil {
+		err = n.check()
 	}
-	if n.Died == nil && n.Broke == nil && !n.Farewell || n.Died != nil && (n.Died.Rank < 0 || n.Died.Rank >= size) {
-		return n, errors.New("it sent a notice that makes no sense")
-	}
-	return n, nil
+	return n, err
 }
 
 func (l *link) send(n Notice) {
@@ -60,7 +66,6 @@ func (l *link) send(n Notice) {
 
 // leave closes the link after a farewell.
 func (l *link) leave() {
-	_ = l.conn.SetWriteDeadline(time.Now().Add(farewellTimeout)) // fails only if closed
 	l.send(Notice{Farewell: true})
 	l.end()
 }
@@ -75,7 +80,14 @@ func (l *link) end() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.ending = true
+	l.hurry()
 	l.changed.Signal()
+}
+
+func (l *link) hurry() {
+	if l.ending && l.conn != nil {
+		_ = l.conn.SetWriteDeadline(time.Now().Add(farewellTimeout)) // fails only if closed
+	}
 }
 
 // write sends what is queued until the link ends. It ignores errors: a neighbour that is gone may

@@ -1,92 +1,64 @@
-// Package member spreads the news of failures among the ranks of a job.
-//
-// Each rank keeps a control connection to the ranks at distances ±1, ±2, ±4 and so on. A connection
-// that ends without a farewell is a death, and every rank passes each notice on to all its
-// neighbours once. So news reaches everyone in a logarithmic number of hops, by many paths, and no
-// rank is special.
-//
-// There are no heartbeats. The kernel's keepalive finds an unreachable host, and answers for a rank
-// that is only slow or stopped.
 package member
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tutti-go/tutti/internal/fault"
 	"github.com/tutti-go/tutti/internal/fdlimit"
 	"github.com/tutti-go/tutti/transport"
 )
 
-// A Notice is a piece of news. It has one field set.
-type Notice struct {
-	Died     *Death `json:",omitempty"`
-	Broke    *Break `json:",omitempty"`
-	Farewell bool   `json:",omitempty"` // between neighbours only: the sender leaves in good order
-}
-
-// A Death says that a rank of the job is lost.
-type Death struct {
-	Rank   int
-	Reason string
-}
-
-// A Break says that one communicator is broken.
-type Break struct {
-	Context uint64
-	Cause   fault.Cause
-}
-
-// Exited is the reason for a death that the kernel reported by closing the rank's sockets.
-const Exited = "process exited"
-
-// A subject is what a notice is about. Only the first notice on each is passed on.
-type subject struct {
-	dead    int // the rank, plus one
-	context uint64
-}
-
-func (n Notice) subject() subject {
-	if n.Died != nil {
-		return subject{dead: n.Died.Rank + 1}
-	}
-	return subject{context: n.Broke.Context}
-}
+// A Peer is where to find a rank. The zero Peer is one that this rank does not know.
+type Peer struct{ Address, Host string }
 
 // An Overlay is one rank's part in the spreading of news.
 type Overlay struct {
-	rank, size  int
+	rank        int
 	peerTimeout time.Duration
 	network     transport.Network
 	address     string
 	listener    io.Closer
+	ctx         context.Context // ends with the overlay
+	cancel      context.CancelFunc
 	workers     sync.WaitGroup
 
 	mu      sync.Mutex
-	links   map[*link]bool
-	known   map[subject]bool
-	early   []Notice // those heard before Deliver
-	deliver func(Notice)
+	peers   []Peer
+	links   map[int][]*link // by rank; two if both dialled
+	left    map[int]bool
+	deaths  map[int]*Death
+	breaks  []*Break // the latest
+	early   []heard  // before Deliver
+	deliver func(from int, n Notice)
+	mending bool
 	closed  bool
 }
 
+type heard struct {
+	from   int
+	notice Notice
+}
+
+// maxBreaks is how many broken communicators a rank remembers, to pass each on only once.
+const maxBreaks = 1024
+
 // Listen starts a rank's part of the overlay.
-func Listen(network transport.Network, rank, size int, peerTimeout time.Duration) (*Overlay, error) {
+func Listen(network transport.Network, rank int, peerTimeout time.Duration) (*Overlay, error) {
 	o := &Overlay{
-		rank: rank, size: size, peerTimeout: peerTimeout, network: network,
-		links: make(map[*link]bool), known: make(map[subject]bool),
+		rank: rank, peerTimeout: peerTimeout, network: network,
+		links: make(map[int][]*link), left: make(map[int]bool), deaths: make(map[int]*Death),
 	}
+	o.ctx, o.cancel = context.WithCancel(context.Background())
 	var err error
 	if o.address, o.listener, err = network.Listen("", o.adopt); err != nil {
+		o.cancel()
 		return nil, fdlimit.Explain(err)
 	}
 	return o, nil
@@ -95,20 +67,35 @@ func Listen(network transport.Network, rank, size int, peerTimeout time.Duration
 // Address returns where neighbours dial this rank.
 func (o *Overlay) Address() string { return o.address }
 
-// Connect dials this rank's share of its neighbours, given every rank's address. The overlay is whole
-// once all ranks have done so.
-func (o *Overlay) Connect(ctx context.Context, addresses []string) error {
+// Learn replaces the list of the job's ranks, which only ever grows.
+func (o *Overlay) Learn(peers []Peer) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.peers = peers
+}
+
+// Connect dials this rank's share of its neighbours, so that the overlay is whole once all ranks have.
+// A newcomer dials all of its own, and does not mind those that have gone meanwhile.
+func (o *Overlay) Connect(ctx context.Context, newcomer bool) error {
+	var known []int
+	for rank, p := range o.peers {
+		if p.Address != "" {
+			known = append(known, rank)
+		}
+	}
 	dials, ctx := errgroup.WithContext(ctx)
-	for _, peer := range neighbours(o.rank, o.size) {
-		if peer < o.rank {
+	for _, i := range neighbours(slices.Index(known, o.rank), len(known)) {
+		peer := known[i]
+		if peer < o.rank && !newcomer {
 			continue
 		}
 		dials.Go(func() error {
-			conn, err := o.network.Dial(ctx, peer, addresses[peer])
-			if err != nil {
+			conn, err := o.network.Dial(ctx, peer, o.peers[peer].Address)
+			if err == nil {
+				o.adopt(peer, conn)
+			} else if !newcomer || fdlimit.Hit(err) {
 				return fmt.Errorf("connect to rank %d: %w", peer, fdlimit.Explain(err))
 			}
-			o.adopt(peer, conn)
 			return nil
 		})
 	}
@@ -125,84 +112,157 @@ func neighbours(rank, size int) []int {
 	return slices.Compact(peers)
 }
 
-// Deliver has fn called once for each subject of news from other ranks, past and to come.
-// The calls may overlap.
-func (o *Overlay) Deliver(fn func(Notice)) {
+// Deliver has fn called for each piece of news from other ranks, each letter and each farewell, past
+// and to come. Calls about different ranks may overlap.
+func (o *Overlay) Deliver(fn func(from int, n Notice)) {
 	o.mu.Lock()
 	early := o.early
 	o.deliver, o.early = fn, nil
 	o.mu.Unlock()
-	for _, n := range early {
-		fn(n)
+	for _, h := range early {
+		fn(h.from, h.notice)
 	}
 }
 
-// Announce spreads news that this rank has found and acted on. It does not block.
-func (o *Overlay) Announce(n Notice) {
+// Fate returns what is known of a rank.
+func (o *Overlay) Fate(rank int) Fate {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.spread(n)
+	return o.fate(rank)
 }
 
-func (o *Overlay) spread(n Notice) (fresh bool) {
-	if o.closed || o.known[n.subject()] {
-		return false
+func (o *Overlay) fate(rank int) Fate {
+	switch d := o.deaths[rank]; {
+	case d != nil && !d.Exited:
+		return Lost
+	case d != nil || o.left[rank]:
+		return Exited
 	}
-	o.known[n.subject()] = true
-	for l := range o.links {
-		l.send(n)
+	return Alive
+}
+
+// Announce spreads the news that this rank has broken a communicator. It does not block.
+func (o *Overlay) Announce(b Break) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.record(o.rank, Notice{Broke: &b})
+}
+
+// Declare spreads a death, and delivers it here too. It does not block.
+func (o *Overlay) Declare(d Death) { o.spawn(func() { o.hear(o.rank, Notice{Died: &d}) }) }
+
+func (o *Overlay) spawn(fn func()) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !o.closed {
+		o.workers.Go(fn)
+	}
+}
+
+// Send sends a letter to a rank, over a connection that lasts and so shows the rank's end. It does not block.
+func (o *Overlay) Send(peer int, letter Letter) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if l := o.linkTo(peer); l != nil {
+		l.send(Notice{Letter: &letter})
+	}
+}
+
+// Monitor makes sure that this rank would itself notice the end of another.
+func (o *Overlay) Monitor(peer int) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.linkTo(peer)
+}
+
+// record notes a notice and passes news on, and reports whether it is to be delivered.
+// A rank that is known to be dead is not believed: it may be on the losing side of a partition.
+func (o *Overlay) record(from int, n Notice) (fresh bool) {
+	switch {
+	case o.closed || from != o.rank && o.deaths[from] != nil:
+		return false
+	case n.Letter != nil:
+		return true
+	case n.Farewell:
+		fresh, o.left[from] = !o.left[from], true
+		o.mendSoon()
+		return fresh
+	case n.Died != nil:
+		if o.deaths[n.Died.Rank] != nil {
+			return false
+		}
+		o.deaths[n.Died.Rank] = n.Died
+		o.mendSoon()
+	default:
+		if slices.ContainsFunc(o.breaks, func(b *Break) bool { return b.Context == n.Broke.Context }) {
+			return false
+		}
+		o.breaks = append(o.breaks[max(len(o.breaks)+1-maxBreaks, 0):], n.Broke)
+	}
+	for _, links := range o.links {
+		links[0].send(n)
 	}
 	return true
 }
 
-func (o *Overlay) hear(n Notice) {
+func (o *Overlay) hear(from int, n Notice) {
 	o.mu.Lock()
-	fresh, deliver := o.spread(n), o.deliver
+	fresh, deliver := o.record(from, n), o.deliver
 	if fresh && deliver == nil {
-		o.early = append(o.early, n)
+		o.early = append(o.early, heard{from, n})
 	}
 	o.mu.Unlock()
 	if fresh && deliver != nil {
-		deliver(n)
+		deliver(from, n)
 	}
 }
 
 func (o *Overlay) adopt(peer int, conn net.Conn) {
-	l := newLink(conn, o.peerTimeout)
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.links[l] = true
-	o.workers.Go(l.write)
-	o.workers.Go(func() { o.listenTo(peer, l) })
-}
-
-func (o *Overlay) listenTo(peer int, l *link) {
-	for {
-		n, err := l.receive(o.size)
-		if err == nil && !n.Farewell {
-			o.hear(n)
-			continue
-		}
-		o.mu.Lock()
-		delete(o.links, l)
-		o.mu.Unlock()
-		l.cut()
-		if err != nil {
-			o.hear(Notice{Died: &Death{Rank: peer, Reason: o.reason(err)}})
-		}
+	if o.closed {
+		conn.Close()
 		return
 	}
+	o.serve(peer, o.addLink(peer), conn)
 }
 
-// reason says what the failure of a control connection means.
-func (o *Overlay) reason(err error) string {
-	switch {
-	case errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET):
-		return Exited
-	case errors.Is(err, syscall.ETIMEDOUT), errors.Is(err, syscall.EHOSTUNREACH), errors.Is(err, syscall.ENETUNREACH):
-		return fmt.Sprintf("host unreachable for %v", o.peerTimeout)
+// addLink returns a new link, whose first notices are all the news so far.
+func (o *Overlay) addLink(peer int) *link {
+	l := newLink()
+	o.links[peer] = append(o.links[peer], l)
+	for _, d := range o.deaths {
+		l.send(Notice{Died: d})
 	}
-	return err.Error()
+	for _, b := range o.breaks {
+		l.send(Notice{Broke: b})
+	}
+	return l
+}
+
+func (o *Overlay) dropLink(peer int, l *link) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.links[peer] = slices.DeleteFunc(o.links[peer], func(other *link) bool { return other == l }); len(o.links[peer]) == 0 {
+		delete(o.links, peer)
+	}
+}
+
+func (o *Overlay) serve(peer int, l *link, conn net.Conn) {
+	l.attach(conn, o.peerTimeout)
+	o.workers.Go(l.write)
+	o.workers.Go(func() {
+		n, err := l.receive()
+		for ; err == nil && !n.Farewell; n, err = l.receive() {
+			o.hear(peer, n)
+		}
+		if l.cut(); err == nil {
+			o.hear(peer, n)
+		} else {
+			o.diagnose(peer, err)
+		}
+		o.dropLink(peer, l)
+	})
 }
 
 // Close takes leave of the neighbours, after passing on the news that this rank has.
@@ -210,10 +270,13 @@ func (o *Overlay) Close() error {
 	err := o.listener.Close()
 	o.mu.Lock()
 	o.closed = true
-	for l := range o.links {
-		l.leave()
+	for _, links := range o.links {
+		for _, l := range links {
+			l.leave()
+		}
 	}
 	o.mu.Unlock()
+	o.cancel()
 	o.workers.Wait()
 	return err
 }

@@ -24,7 +24,7 @@ type site interface {
 type launcher struct{}
 
 func (launcher) prepare(t *testing.T, ranks []*process) {
-	server, err := bootstrap.Serve(len(ranks))
+	server, err := bootstrap.Serve(bootstrap.Config{Size: len(ranks)})
 	require.NoError(t, err)
 	t.Cleanup(func() { server.Close() })
 	for rank, p := range ranks {

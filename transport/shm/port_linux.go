@@ -9,7 +9,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"strconv"
 	"strings"
 	"sync/atomic"
 
@@ -31,6 +30,7 @@ type port struct {
 	host         string
 	proofAddress string
 	proofs       io.Closer
+	outside atomic.Bool // it is not in its host's domain, and so cannot vouch for a newcomer
 }
 
 func (kind) Open(local *transport.Local) (_ transport.Port, err error) {
@@ -38,7 +38,7 @@ func (kind) Open(local *transport.Local) (_ transport.Port, err error) {
 	if p.heap, err = segment.OpenHeap(); err != nil {
 		return nil, err
 	}
-	if p.proofAddress, p.proofs, err = local.Network.Listen("unix", offerProof); err != nil {
+	if p.proofAddress, p.proofs, err = local.Network.Listen("unix", p.offerProof); err != nil {
 		segment.CloseHeap()
 		return nil, fdlimit.Explain(err)
 	}
@@ -56,10 +56,10 @@ func (p *port) Address() string {
 	return p.host + "\n" + p.proofAddress + "\n" + p.Mesh.Address()
 }
 
-// Meet puts this rank in the domain of the first rank that claims the same host, provided that it
-// can really map that rank's memory. A host's identity is only a hint: machines get cloned.
+// Meet puts this rank in the domain of its host, provided that it can really map the memory of the
+// first rank that claims the same. A host's identity is only a hint: machines get cloned.
 func (p *port) Meet(ctx context.Context, addresses []string) (string, error) {
-	first, proofAddress := -1, ""
+	first, proofAddress, peers := -1, "", 0
 	meshes := make([]string, len(addresses))
 	for rank, address := range addresses {
 		fields := strings.Split(address, "\n")
@@ -70,19 +70,23 @@ func (p *port) Meet(ctx context.Context, addresses []string) (string, error) {
 			first, proofAddress = rank, fields[1]
 		}
 		meshes[rank] = fields[2]
-		p.peers.Add(1)
+		peers++
 	}
 	p.SetAddresses(meshes)
-	if first != p.local.Rank {
+	if again := p.peers.Swap(int64(peers)) > 0; !again && first != p.local.Rank {
 		if err := p.demandProof(ctx, first, proofAddress); err != nil {
+			p.outside.Store(true)
 			return "", fmt.Errorf("cannot share memory with rank %d: %w", first, fdlimit.Explain(err))
 		}
 	}
-	return strconv.Itoa(first), nil
+	return p.host, nil
 }
 
-func offerProof(_ int, conn net.Conn) {
+func (p *port) offerProof(_ int, conn net.Conn) {
 	defer conn.Close()
+	if p.outside.Load() {
+		return
+	}
 	if fd, err := segment.NewFile("tutti-proof", os.Getpagesize()); err == nil {
 		_ = sendFiles(conn, fd) // the other side reports a failure
 		unix.Close(fd)

@@ -29,9 +29,9 @@ type socket struct {
 	shut    bool
 }
 
-func upgrader(*transport.Local) stream.Upgrade {
-	return func(conn net.Conn, _ bool) (stream.Pipe, error) {
-		raw, err := conn.(*net.TCPConn).SyscallConn()
+// newSocket takes over conn.
+func newSocket(conn *net.TCPConn) (stream.Pipe, error) {
+		raw, err := conn.SyscallConn()
 		if err != nil {
 			return nil, err
 		}
@@ -48,7 +48,6 @@ func upgrader(*transport.Local) stream.Upgrade {
 		}
 		conn.Close()
 		return s, nil
-	}
 }
 
 func (s *socket) Write(vector [][]byte) (int, error) {

@@ -2,11 +2,12 @@
 //
 // On Linux its sockets are non-blocking and outside Go's poller: the goroutine that waits for data
 // makes the system calls itself, which takes a third of the time that a hand-over from the poller
-// does. Elsewhere two goroutines pump each connection.
+// does. Elsewhere, and under TLS, two goroutines pump each connection.
 package tcp
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/netip"
 	"strings"
@@ -31,6 +32,18 @@ func (kind) Open(local *transport.Local) (transport.Port, error) {
 		return nil, err
 	}
 	return port{mesh}, nil
+}
+
+func upgrader(local *transport.Local) stream.Upgrade {
+	return func(conn net.Conn, _ bool) (stream.Pipe, error) {
+		if plain, ok := conn.(*net.TCPConn); ok {
+			_ = plain.SetKeepAlive(false) // the control connections decide when a host is lost
+			if pipe, err := newSocket(plain); !errors.Is(err, errors.ErrUnsupported) {
+				return pipe, err
+			}
+		}
+		return newPump(conn, local.Wake), nil
+	}
 }
 
 type port struct{ *stream.Mesh }

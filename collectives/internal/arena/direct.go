@@ -190,5 +190,5 @@ func (n *news) Ready() bool { return n.arena.channel.Err() != nil || n.member.pe
 func (*news) Drowsy()       {}
 
 func (n *news) Stalled(waited time.Duration) time.Duration {
-	return n.arena.channel.Stalled(n.arena.stamp, []int{n.member.rank}, waited)
+	return n.arena.channel.Waiting(n.arena.stamp.Call, []int{n.member.rank}, waited)
 }

@@ -2,6 +2,7 @@ package arena
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/tutti-go/tutti/internal/call"
@@ -166,5 +167,8 @@ func (a *roundEnd) Stalled(waited time.Duration) time.Duration {
 			ranks = append(ranks, m.rank)
 		}
 	}
-	return a.channel.Stalled(a.stamp, ranks, waited)
+	return a.channel.Stalled(a.stamp, ranks, func(rank int) bool {
+		i := slices.IndexFunc(a.members, func(m member) bool { return m.rank == rank })
+		return !a.members[i].published(a.round)
+	}, waited)
 }

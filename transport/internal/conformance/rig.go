@@ -72,7 +72,7 @@ func (o *outcome) Complete(err error) { o.calls, o.err = o.calls+1, err }
 
 func newRig(t *testing.T, kind transport.Transport, shared bool) *rig {
 	r := &rig{t: t, a: new(side), b: new(side), shared: shared, entropy: rand.NewChaCha8([32]byte{})}
-	jobs, err := bootstrap.Local(t.Context(), 2)
+	jobs, err := bootstrap.Local(t.Context(), 2, bootstrap.Options{})
 	require.NoError(t, err)
 	bellOut, bellIn, err := os.Pipe() // never rung, since the rig never arms a lane
 	require.NoError(t, err)

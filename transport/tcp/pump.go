@@ -1,5 +1,3 @@
-//go:build !linux || tutti_portable
-
 package tcp
 
 import (
@@ -8,7 +6,6 @@ import (
 	"sync"
 
 	"github.com/tutti-go/tutti/transport"
-	"github.com/tutti-go/tutti/transport/internal/stream"
 )
 
 // pumpBuffer bounds the bytes that wait in each direction.
@@ -29,14 +26,12 @@ type pump struct {
 	settling, closed  bool
 }
 
-func upgrader(local *transport.Local) stream.Upgrade {
-	return func(conn net.Conn, _ bool) (stream.Pipe, error) {
-		p := &pump{conn: conn, wake: local.Wake}
-		p.changed.L = &p.mu
-		p.workers.Go(p.fill)
-		p.workers.Go(p.drain)
-		return p, nil
-	}
+func newPump(conn net.Conn, wake func()) *pump {
+	p := &pump{conn: conn, wake: wake}
+	p.changed.L = &p.mu
+	p.workers.Go(p.fill)
+	p.workers.Go(p.drain)
+	return p
 }
 
 func (p *pump) fill() {
@@ -71,7 +66,7 @@ func (p *pump) drain() {
 			p.mu.Lock()
 			p.writeErr = err
 		case p.settling:
-			p.writeErr = p.conn.(*net.TCPConn).CloseWrite()
+			p.writeErr = p.conn.(interface{ CloseWrite() error }).CloseWrite()
 			return
 		default:
 			p.changed.Wait()

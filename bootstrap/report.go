@@ -1,0 +1,129 @@
+package bootstrap
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/tutti-go/tutti/internal/wire"
+)
+
+// What ranks tell a launcher while they run.
+
+// Blame tells the launcher that this rank has run into another's failure, so that it is not taken
+// for the cause if it exits first. The last call counts, and a negative rank takes it back.
+func (j *Job) Blame(rank int) { j.tell(request{Blame: &rank}) }
+
+// Tracing reports whether the launcher wants a trace.
+func (j *Job) Tracing() bool { return j.tracing }
+
+// Trace hands the launcher a batch of the trace.
+func (j *Job) Trace(batch []byte) { j.tell(request{Trace: batch}) }
+
+func (j *Job) tell(r request) {
+	if j.launched {
+		_ = j.conn.SetWriteDeadline(time.Now().Add(handshakeTimeout))
+		_ = wire.Write(j.conn, r) // a launcher that is gone needs no news
+	}
+}
+
+// Epoch returns the time on this process's clock at which the rendezvous started, to within half the
+// fastest of a few round trips. Call it before [Job.Answer].
+func (j *Job) Epoch(ctx context.Context) (epoch time.Time, err error) {
+	fastest := time.Duration(math.MaxInt64)
+	for range 8 {
+		start := time.Now()
+		r, err := call(ctx, j.conn, request{Clock: true})
+		if err != nil {
+			return epoch, err
+		}
+		if trip := time.Since(start); trip < fastest {
+			fastest, epoch = trip, start.Add(trip/2-r.Clock)
+		}
+	}
+	return epoch, nil
+}
+
+// Answer has the launcher's questions answered by status, until the job is closed. It ends the
+// start-up: no exchange may follow.
+func (j *Job) Answer(status func() []byte) {
+	if !j.launched {
+		return
+	}
+	j.tell(request{Answer: new(answer)})
+	j.answering.Go(func() {
+		for {
+			var r reply
+			if wire.Read(j.conn, &r, maxRequest) != nil {
+				return
+			}
+			j.tell(request{Answer: &answer{Question: r.Question, Status: status()}})
+		}
+	})
+}
+
+// Status asks every rank what it is doing, and returns the answers that arrive before ctx ends, by the
+// launcher's numbering. A rank that is starting, or waits to be admitted, has an empty answer. One that
+// is stopped, or is not between Init and Close, has none.
+func (s *Server) Status(ctx context.Context) map[int][]byte {
+	s.mu.Lock()
+	s.questions++
+	question, answers, pending := s.questions, make(map[int][]byte), 0
+	arrivals := make(chan answered, len(s.latest))
+	s.asking[question] = arrivals
+	for rank, g := range s.latest {
+		switch {
+		case !s.guests[g]:
+		case g.started:
+			g.tell(reply{Question: question})
+			pending++
+		default:
+			answers[rank] = []byte{}
+		}
+	}
+	s.mu.Unlock()
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.asking, question)
+	}()
+
+	for ; pending > 0; pending-- {
+		select {
+		case a := <-arrivals:
+			answers[a.rank] = a.status
+		case <-ctx.Done():
+			return answers
+		}
+	}
+	return answers
+}
+
+type answered struct {
+	rank   int
+	status []byte
+}
+
+// RankOf returns the launcher's number for a rank of the job. They differ for a replacement, which the
+// job numbers anew.
+func (s *Server) RankOf(jobRank int) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.rankOf(jobRank)
+}
+
+func (s *Server) rankOf(jobRank int) int {
+	if rank, replaced := s.replaces[jobRank]; replaced {
+		return rank
+	}
+	return jobRank
+}
+
+// Started reports whether the latest process of a rank has got through its start-up. A replacement
+// has not while it waits to be admitted.
+func (s *Server) Started(rank int) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	g := s.latest[rank]
+	return g != nil && g.started
+}

@@ -1,0 +1,50 @@
+package bootstrap
+
+import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"math/big"
+	"net"
+)
+
+// encrypt runs TLS 1.3 on a connection whose handshake has succeeded.
+//
+// Each side's key is derived from the job's secret and that handshake, so both know what the other's
+// must be, and nobody else can have it. The certificates only carry those keys.
+func (id identity) encrypt(conn net.Conn, dialer bool, h *hello, c *challenge) (net.Conn, error) {
+	key := func(role string) ed25519.PrivateKey {
+		seed := id.prove(role, h, c)
+		return ed25519.NewKeyFromSeed(seed[:])
+	}
+	mine, theirs, wrap := key("listener's key"), key("dialer's key"), tls.Server
+	if dialer {
+		mine, theirs, wrap = theirs, mine, tls.Client
+	}
+	template := &x509.Certificate{SerialNumber: big.NewInt(1)}
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, mine.Public(), mine)
+	if err != nil {
+		return nil, err
+	}
+	secure := wrap(conn, &tls.Config{
+		MinVersion:             tls.VersionTLS13,
+		Certificates:           []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: mine}},
+		ClientAuth:             tls.RequireAnyClientCert,
+		SessionTicketsDisabled: true,
+		InsecureSkipVerify:     true, // there is no authority or name to verify, but the key below
+		VerifyConnection: func(state tls.ConnectionState) error {
+			if len(state.PeerCertificates) == 0 || !theirs.Public().(ed25519.PublicKey).Equal(state.PeerCertificates[0].PublicKey) {
+				return errors.New("the other side's key does not come from the job's secret")
+			}
+			return nil
+		},
+	})
+	return encrypted{secure}, secure.Handshake()
+}
+
+// An encrypted connection closes as a plain one does, without waiting to send an alert.
+type encrypted struct{ *tls.Conn }
+
+func (e encrypted) Close() error { return e.NetConn().Close() }

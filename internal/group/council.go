@@ -1,0 +1,168 @@
+package group
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tutti-go/tutti/internal/fault"
+	"github.com/tutti-go/tutti/internal/match"
+	"github.com/tutti-go/tutti/internal/member"
+)
+
+// A council runs a node's agreements over its overlay. They go on by themselves, whether or not the
+// program still waits, and stay to answer ranks that are behind.
+type council struct {
+	mu    sync.Mutex
+	polls map[pollID]*poll
+	past  []pollID // those of closed channels, oldest first
+}
+
+const maxPastPolls = 64
+
+type pollID struct {
+	context uint64
+	round   int
+}
+
+// A poll is one agreement of one channel.
+type poll struct {
+	id   pollID
+	node *node
+	done atomic.Bool
+
+	// Guarded by the council's mutex. Until this rank enters, there are only letters.
+	letters   []letter
+	channel   *match.Channel
+	agreement *member.Agreement
+}
+
+type letter struct {
+	from    int // in the job
+	message member.Message
+}
+
+func (n *node) poll(id pollID) *poll {
+	c := &n.council
+	if c.polls == nil {
+		c.polls = make(map[pollID]*poll)
+	}
+	if c.polls[id] == nil {
+		c.polls[id] = &poll{id: id, node: n}
+	}
+	return c.polls[id]
+}
+
+// enter starts this rank's part in a channel's agreement.
+func (n *node) enter(channel *match.Channel, round int, yes bool) *poll {
+	n.council.mu.Lock()
+	defer n.council.mu.Unlock()
+	p, fates := n.poll(pollID{channel.Context(), round}), make([]member.Fate, channel.Size())
+	for rank := range fates {
+		fates[rank] = n.overlay.Fate(channel.Member(rank))
+	}
+	p.channel, p.agreement = channel, member.Enter(channel.Rank(), fates, yes)
+	for _, l := range p.letters {
+		p.receive(l)
+	}
+	p.letters = nil
+	p.flush()
+	return p
+}
+
+func (p *poll) receive(l letter) {
+	if rank, member := p.channel.Index(l.from); member {
+		p.agreement.Receive(rank, l.message)
+	}
+}
+
+func (p *poll) send(to int, m member.Message) {
+	p.node.overlay.Send(to, member.Letter{Context: p.id.context, Round: p.id.round, Message: m})
+}
+
+// flush sends what the agreement has to say, and wakes the waiter if it is done.
+func (p *poll) flush() {
+	for _, e := range p.agreement.Outbox() {
+		p.send(p.channel.Member(e.To), e.Message)
+	}
+	if outcome, err := p.agreement.Result(); (outcome != nil || err != nil) && !p.done.Swap(true) {
+		p.node.engine.Stir()
+	}
+}
+
+func (n *node) receiveLetter(from int, l *member.Letter) {
+	n.council.mu.Lock()
+	defer n.council.mu.Unlock()
+	id := pollID{l.Context, l.Round}
+	switch p := n.council.polls[id]; {
+	case p != nil && p.agreement != nil:
+		p.receive(letter{from, l.Message})
+		p.flush()
+	case n.matcher.IsOpen(l.Context):
+		p = n.poll(id)
+		p.letters = append(p.letters, letter{from, l.Message})
+	case l.Message.Kind != member.Out:
+		(&poll{id: id, node: n}).send(from, member.Message{Kind: member.Out})
+	}
+}
+
+// noteFate tells the agreements that a rank of the job is gone.
+func (n *node) noteFate(rank int) {
+	n.council.mu.Lock()
+	defer n.council.mu.Unlock()
+	for _, p := range n.council.polls {
+		if p.agreement == nil {
+			continue
+		}
+		if index, member := p.channel.Index(rank); member {
+			p.agreement.Learn(index, n.overlay.Fate(rank))
+			p.flush()
+		}
+	}
+}
+
+// shut closes a channel, and leaves its agreements and those of its twin.
+func (n *node) shut(channel *match.Channel) {
+	channel.Close()
+	c := &n.council
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for id, p := range c.polls {
+		switch {
+		case slices.Contains(c.past, id) || n.matcher.IsOpen(id.context):
+		case p.agreement == nil:
+			for _, l := range p.letters {
+				p.send(l.from, member.Message{Kind: member.Out})
+			}
+			delete(c.polls, id)
+		default:
+			p.agreement.Leave(fault.ErrClosed)
+			p.flush()
+			c.past = append(c.past, id)
+		}
+	}
+	for ; len(c.past) > maxPastPolls; c.past = c.past[1:] {
+		delete(c.polls, c.past[0])
+	}
+}
+
+func (p *poll) result() (*member.Outcome, error) {
+	p.node.council.mu.Lock()
+	defer p.node.council.mu.Unlock()
+	return p.agreement.Result()
+}
+
+// Ready implements [engine.Condition].
+func (p *poll) Ready() bool { return p.done.Load() }
+
+// Drowsy implements [engine.Condition].
+func (*poll) Drowsy() {}
+
+// Stalled implements [engine.Condition].
+func (p *poll) Stalled(waited time.Duration) time.Duration {
+	p.node.council.mu.Lock()
+	ranks := p.agreement.Awaited()
+	p.node.council.mu.Unlock()
+	return p.channel.Waiting("Shrink", ranks, waited)
+}

@@ -1,0 +1,82 @@
+package group
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/tutti-go/tutti/internal/cores"
+	"github.com/tutti-go/tutti/internal/hostid"
+	"github.com/tutti-go/tutti/internal/member"
+)
+
+// A card is what a rank tells the others of itself.
+type card struct {
+	Settings            []string
+	Machine, Host, Name string
+	Cores               cores.Allowance
+	Control             string // the overlay's address
+}
+
+func describeSelf(s Settings) card {
+	return card{Settings: s.common(), Machine: hostid.Machine(), Host: hostid.Host(), Name: hostid.Name(), Cores: cores.Mine()}
+}
+
+// A roster is what a rank knows of all ranks of the job. It is replaced, never changed. It has gaps
+// for ranks that were gone before this one came, or that others have admitted.
+type roster struct {
+	// papers is what each rank gave in each exchange of its start-up, for newcomers to be given too:
+	// its card, and then what its transports need.
+	papers [][][]byte
+	cards  []card
+}
+
+// readCards decodes the cards, and checks that their settings are those of self.
+func (r *roster) readCards(self card) error {
+	r.cards = make([]card, len(r.papers[0]))
+	first := slices.IndexFunc(r.papers[0], func(b []byte) bool { return len(b) > 0 })
+	for rank, b := range r.papers[0] {
+		if len(b) == 0 {
+			continue
+		}
+		if err := json.Unmarshal(b, &r.cards[rank]); err != nil || len(r.cards[rank].Settings) != len(self.Settings) {
+			return fmt.Errorf("rank %d runs another release of Tutti", rank)
+		}
+		for i, setting := range r.cards[rank].Settings {
+			if usual := r.cards[first].Settings[i]; setting != usual {
+				return fmt.Errorf("ranks differ in a setting: rank %d has %s, rank %d has %s", first, usual, rank, setting)
+			}
+		}
+	}
+	return nil
+}
+
+func (r *roster) card(rank int) card {
+	if rank >= len(r.cards) {
+		return card{}
+	}
+	return r.cards[rank]
+}
+
+func (r *roster) peers() []member.Peer {
+	peers := make([]member.Peer, len(r.cards))
+	for rank, c := range r.cards {
+		peers[rank] = member.Peer{Address: c.Control, Host: c.Host}
+	}
+	return peers
+}
+
+// with returns the papers of the roster and of the newcomers from rank first on.
+func (r *roster) with(first int, newcomers [][][]byte) (*roster, error) {
+	if len(newcomers) != len(r.papers) {
+		return nil, fmt.Errorf("the newcomers have gone through %d exchanges, not %d", len(newcomers), len(r.papers))
+	}
+	next := new(roster)
+	for i, old := range r.papers {
+		all := make([][]byte, max(len(old), first+len(newcomers[i])))
+		copy(all, old)
+		copy(all[first:], newcomers[i])
+		next.papers = append(next.papers, all)
+	}
+	return next, nil
+}
