@@ -62,7 +62,7 @@ func TestAListenerMustProveItselfToo(t *testing.T) {
 	script.Write(magic[:])
 	script.Write([]byte{version, 0})
 	script.Write(make([]byte, 16)) // the nonce
-	script.Write([]byte{1, 0}) // accepted
+	script.Write([]byte{1, 0})     // accepted
 	script.Write(make([]byte, 32))
 	_, err := identity{secret: "s"}.greet(tapped{r: &script, w: io.Discard}, 0)
 	assert.ErrorContains(t, err, "another job")

@@ -123,10 +123,10 @@ func TestIntrudersAreRefusedAndTheJobGoesOn(t *testing.T) {
 	s := newServer(t, 2)
 	first := seated(t.Context(), t, s, 0)
 	for want, env := range map[string][]string{
-		"another job":                   {"TUTTI_TOKEN=guess"},
-		"sizes differ":                  {"TUTTI_SIZE=3"},
-		"rank 0 is given twice":         {"TUTTI_RANK=0"},
-		"is given twice": {"TUTTI_RANK=0", "TUTTI_LAUNCHER="},
+		"another job":           {"TUTTI_TOKEN=guess"},
+		"sizes differ":          {"TUTTI_SIZE=3"},
+		"rank 0 is given twice": {"TUTTI_RANK=0"},
+		"is given twice":        {"TUTTI_RANK=0", "TUTTI_LAUNCHER="},
 	} {
 		_, err := join(t, s.Env(1), env...)
 		assert.ErrorContains(t, err, want)

@@ -106,14 +106,21 @@ func (r Region) Hold() ([]byte, bool) {
 // Drop undoes a successful [Region.Hold].
 func (r Region) Drop() { r.slot.state.Add(^uint64(0)) }
 
-// Release ends the registration; call it once. When it returns, nothing in this process touches the
-// memory through the region any more. Releasing the zero Region does nothing.
+// Release ends the registration. When the first call returns, nothing in this process touches the
+// memory through the region any more. Releasing it again, or the zero Region, does nothing.
 func (r Region) Release() {
 	s := r.slot
 	if s == nil {
 		return
 	}
-	for state := s.state.Add(generation); state%generation != 0; state = s.state.Load() {
+	for released := false; !released; {
+		state := s.state.Load()
+		if state/generation != r.id/generation {
+			return
+		}
+		released = s.state.CompareAndSwap(state, state+generation)
+	}
+	for s.state.Load()%generation != 0 {
 		runtime.Gosched()
 	}
 	if s.guard != nil {

@@ -18,15 +18,15 @@ type Handler interface {
 
 // An Engine owns the lanes of one rank.
 type Engine struct {
-	bell    *bell
-	pace    Pace
-	driving atomic.Bool
-	wanted  atomic.Int32 // goroutines blocked on mu, to whom a polling loop gives way
-	parkers atomic.Int32 // len(parked)
-	polls   uint         // by drivers, so that cold lanes get their turn while others are busy
+	bell      *bell
+	pace      Pace
+	driving   atomic.Bool
+	wanted    atomic.Int32 // goroutines blocked on mu, to whom a polling loop gives way
+	parkers   atomic.Int32 // len(parked)
+	polls     uint         // by drivers, so that cold lanes get their turn while others are busy
 	inquiries atomic.Uint32
-	helper  helper
-	callers callers
+	helper    helper
+	callers   callers
 
 	mu        sync.Mutex
 	endpoints *transport.Endpoints

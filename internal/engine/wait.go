@@ -78,7 +78,7 @@ func (e *Engine) spinOn(c Condition) bool {
 type clock struct {
 	start     time.Time
 	nextStall time.Duration
-	inquiry uint32 // the last that it has answered
+	inquiry   uint32 // the last that it has answered
 }
 
 // read returns the length of the wait so far, and tells c if that is long.

@@ -1,6 +1,7 @@
 package group
 
 import (
+	"context"
 	"errors"
 	"io"
 	"sync"
@@ -25,12 +26,19 @@ type Group struct {
 
 	// turn counts the collective calls, and has a bit that is set during one, or by Close.
 	// That guards the fields below it.
-	turn atomic.Uint64
-	started time.Duration // for the trace
-	current call.Call // likewise
+	turn     atomic.Uint64
+	started  time.Duration // for the trace
+	current  call.Call     // likewise
 	executor *schedule.Executor
 	attached io.Closer
 
+	// changing is held by Shrink and Grow, and guards the fields below it.
+	changing   sync.Mutex
+	rounds     int
+	succession *succession
+
+	lifetime   context.Context // ends when the group starts to close
+	end        context.CancelFunc
 	extension  extension
 	background background
 	lent       bool // it is the twin of another, and closes with that
@@ -38,8 +46,8 @@ type Group struct {
 }
 
 // open opens the channel of a new group, and with it that of the group's twin.
-func (n *node) open(context uint64) *match.Channel {
-	channel := n.matcher.Open(context)
+func (n *node) open(id uint64) *match.Channel {
+	channel := n.matcher.Open(id)
 	channel.OpenFollower(followerContext(channel))
 	return channel
 }
@@ -58,6 +66,7 @@ func (n *node) newGroup(channel *match.Channel, members []int) *Group {
 
 func (n *node) assemble(channel *match.Channel) *Group {
 	g := &Group{node: n, channel: channel, executor: schedule.NewExecutor(channel, n.settings.Tuning.Tuning)}
+	g.lifetime, g.end = context.WithCancel(context.Background())
 	for rank := range channel.Size() {
 		if rank == channel.Rank() {
 			g.localRank = g.localSize
@@ -123,7 +132,7 @@ func (g *Group) Close() (err error) {
 
 func (g *Group) dismantle() error {
 	err := g.extension.settle()
-	g.closed.Store(true)
+	g.end()
 	g.node.shut(g.channel)
 	err = errors.Join(err, g.extension.close(), g.background.close())
 	g.changing.Lock()

@@ -165,6 +165,9 @@ func (g *Group) admit(ctx, patient context.Context, size, known int) (*Group, er
 		}
 	}()
 
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(g.lifetime, cancel)()
 	var (
 		admission *bootstrap.Admission
 		mine      bulletin

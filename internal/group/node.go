@@ -21,20 +21,20 @@ import (
 
 // A node is what the groups of one rank share. Its ranks are those of the whole job.
 type node struct {
-	job      *bootstrap.Job
-	settings Settings
-	roster atomic.Pointer[roster]
-	meeting sync.Mutex // held to replace the roster
+	job       *bootstrap.Job
+	settings  Settings
+	roster    atomic.Pointer[roster]
+	meeting   sync.Mutex // held to replace the roster
 	endpoints *transport.Endpoints
-	tracer *tracer // nil unless the launcher wants a trace
-	council council
-	inquiry inquiry
-	pace     engine.Pace
-	memory   transport.Registry
-	engine   *engine.Engine
-	matcher  *match.Matcher
-	overlay  *member.Overlay
-	blamed   atomic.Int64 // the first other rank that an error has named, or -1
+	tracer    *tracer // nil unless the launcher wants a trace
+	council   council
+	inquiry   inquiry
+	pace      engine.Pace
+	memory    transport.Registry
+	engine    *engine.Engine
+	matcher   *match.Matcher
+	overlay   *member.Overlay
+	blamed    atomic.Int64 // the first other rank that an error has named, or -1
 
 	mu     sync.Mutex
 	groups map[*Group]bool // the open ones

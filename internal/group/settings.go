@@ -22,7 +22,7 @@ type Settings struct {
 	PeerTimeout  time.Duration
 	StallWarning time.Duration
 	Reproducible bool
-	TLS bool
+	TLS          bool
 
 	GINConnections int // 0 for one on each usable interface
 

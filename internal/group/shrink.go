@@ -65,7 +65,7 @@ func (g *Group) succeed(yes bool) {
 	g.rounds++
 	channel := g.node.open(deriveContext(g.channel.Context(), label+uint64(g.rounds)))
 	g.succession = &succession{g.node.enter(g.channel, g.rounds, yes), channel}
-	if g.closed.Load() { // too early to leave it
+	if g.lifetime.Err() != nil { // too early to leave it
 		g.node.shut(g.channel)
 	}
 }
@@ -77,7 +77,7 @@ func (g *Group) awaitSuccession(ctx context.Context) (*member.Outcome, error) {
 	}
 	outcome, err := p.result()
 	switch {
-	case g.closed.Load():
+	case g.lifetime.Err() != nil:
 		return nil, fault.ErrClosed
 	case err == nil && !slices.Contains(outcome.Survivors, g.Rank()):
 		return nil, errExcluded

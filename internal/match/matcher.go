@@ -11,10 +11,10 @@ import (
 
 // Config is what a matcher needs from its rank. Ranks here are those of the whole job.
 type Config struct {
-	Rank   int
+	Rank     int
 	HostName func(rank int) string
-	Engine *engine.Engine
-	Memory *transport.Registry
+	Engine   *engine.Engine
+	Memory   *transport.Registry
 
 	// EagerLimit, if not 0, replaces the size above which messages are announced.
 	EagerLimit int
@@ -36,9 +36,9 @@ type Matcher struct {
 	recent   *Channel // saves most lookups
 	inboxes  map[int]*inbox
 	gone     map[int]departure
-	deaths []int // in the order of the news
+	deaths   []int     // in the order of the news
 	epitaphs []epitaph // of the latest broken channels that have closed
-	transfer uint64 // the last identifier given to an announced message
+	transfer uint64    // the last identifier given to an announced message
 
 	// Scratch, so that arguments passed through the lanes' interface stay off the heap.
 	data    [1][]byte

@@ -26,7 +26,7 @@ type Peer struct {
 	owed       int // of the peer's credit, for messages that have been received
 
 	transfers list[Request] // announced by this side, or matched and still arriving
-	beyond call.Stamp // the peer has said that it is past this call
+	beyond    call.Stamp    // the peer has said that it is past this call
 	probe     call.Stamp    // the peer waits in a call that this side has not reached
 }
 

@@ -17,7 +17,7 @@ import (
 //	credit                credit
 //	watch
 //	probe     seq         call, count
-//	passed    seq         call, count               
+//	passed    seq         call, count
 //	ended                                           the cause, if the channel broke
 const (
 	kindEager    = iota + 1
@@ -27,10 +27,10 @@ const (
 	kindDecline  // the receiver has consumed it, and wants no data
 	kindWithdraw // the sender has given up on it
 	kindCredit
-	kindWatch // the sender waits for the receiver, and wants to hear of its end
-	kindProbe // the sender has long waited for the receiver, in this collective
+	kindWatch  // the sender waits for the receiver, and wants to hear of its end
+	kindProbe  // the sender has long waited for the receiver, in this collective
 	kindPassed // answers a probe: the sender has left that call behind, and does not know what it called
-	kindEnded // the sender's side of the channel has closed or broken
+	kindEnded  // the sender's side of the channel has closed or broken
 )
 
 const (

@@ -30,7 +30,7 @@ type port struct {
 	host         string
 	proofAddress string
 	proofs       io.Closer
-	outside atomic.Bool // it is not in its host's domain, and so cannot vouch for a newcomer
+	outside      atomic.Bool // it is not in its host's domain, and so cannot vouch for a newcomer
 }
 
 func (kind) Open(local *transport.Local) (_ transport.Port, err error) {

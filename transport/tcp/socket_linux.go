@@ -31,23 +31,23 @@ type socket struct {
 
 // newSocket takes over conn.
 func newSocket(conn *net.TCPConn) (stream.Pipe, error) {
-		raw, err := conn.SyscallConn()
-		if err != nil {
-			return nil, err
-		}
-		// The copy of the descriptor keeps Go's options, non-blocking and no delay, but not its poller.
-		s := new(socket)
-		var dupErr error
-		err = raw.Control(func(fd uintptr) { s.fd, dupErr = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) })
-		if err := cmp.Or(err, os.NewSyscallError("dup", dupErr)); err != nil {
-			return nil, err
-		}
-		if conn.LocalAddr().(*net.TCPAddr).IP.Equal(conn.RemoteAddr().(*net.TCPAddr).IP) {
-			// Nothing within a host is congested, so the simplest control is the best; BBR's pacing only costs.
-			_ = unix.SetsockoptString(s.fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno") // the default works too
-		}
-		conn.Close()
-		return s, nil
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	// The copy of the descriptor keeps Go's options, non-blocking and no delay, but not its poller.
+	s := new(socket)
+	var dupErr error
+	err = raw.Control(func(fd uintptr) { s.fd, dupErr = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) })
+	if err := cmp.Or(err, os.NewSyscallError("dup", dupErr)); err != nil {
+		return nil, err
+	}
+	if conn.LocalAddr().(*net.TCPAddr).IP.Equal(conn.RemoteAddr().(*net.TCPAddr).IP) {
+		// Nothing within a host is congested, so the simplest control is the best; BBR's pacing only costs.
+		_ = unix.SetsockoptString(s.fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno") // the default works too
+	}
+	conn.Close()
+	return s, nil
 }
 
 func (s *socket) Write(vector [][]byte) (int, error) {
