@@ -72,4 +72,4 @@ func series(first, n int) []int64 {
 }
 
 // manyElements is more than a frame carries or a poll copies, so that a put of them outlasts its call.
-const manyElements = 1 << 20
+const manyElements = 1 << 19

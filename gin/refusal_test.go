@@ -2,6 +2,7 @@ package gin_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -137,6 +138,37 @@ func TestNoSignalOvertakesTheNewsOfARefusedPut(t *testing.T) {
 			}
 			require.NoError(t, gin.PutValue(ctx, r.g, 1, w, 1))
 			assert.ErrorIs(t, r.g.Signal(ctx, 1, 0, 1), transport.ErrStale)
+		}
+		r.land(ctx)
+		assert.Zero(t, r.signal(0))
+	})
+}
+
+// A lapsing context ends right after the call that it is given to has let it in.
+type lapsing struct {
+	context.Context
+	cancel context.CancelFunc
+}
+
+func (l lapsing) Err() error {
+	defer l.cancel()
+	return l.Context.Err()
+}
+
+func TestAnAbandonedFlushGoesOnHoldingSignalsBack(t *testing.T) {
+	testjob.GoroutinesTCP.Run(t, 2, func(ctx context.Context, c *comm.Comm) {
+		r := newRig(ctx, t, c, 1)
+		w := r.registerThenEnd(ctx, []int64{0}, func(_ *devcomm.Comm, w gin.Window[int64]) error { return w.Release(ctx) })
+		for try := 0; r.rank == 0 && try < 10; try++ { // a flush may have its answer before it looks at its context again
+			require.NoError(t, gin.PutValue(ctx, r.g, 1, w, 1))
+			brief, cancel := context.WithCancel(ctx)
+			if errors.Is(r.g.Flush(lapsing{brief, cancel}), transport.ErrStale) {
+				continue
+			}
+			_, err := gin.FetchAdd(ctx, r.g, 1, r.w, 0) // is answered after the flush
+			require.NoError(t, err)
+			assert.ErrorIs(t, r.g.Signal(ctx, 1, 0, 1), transport.ErrStale)
+			assert.ErrorIs(t, r.g.Flush(ctx), transport.ErrStale)
 		}
 		r.land(ctx)
 		assert.Zero(t, r.signal(0))

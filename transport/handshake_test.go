@@ -102,7 +102,7 @@ func TestALaneInMidHandshakeIsNotConnectedUntilItEnds(t *testing.T) {
 
 // openPair opens a transport on two ranks, and returns the port and the network of rank 0.
 func openPair(t *testing.T, kind transport.Transport, memory *transport.Registry) (transport.Port, *watchedNetwork) {
-	jobs, err := bootstrap.Local(t.Context(), 2)
+	jobs, err := bootstrap.Local(t.Context(), 2, bootstrap.Options{})
 	require.NoError(t, err)
 	bellOut, bellIn, err := os.Pipe()
 	require.NoError(t, err)

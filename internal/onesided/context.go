@@ -28,6 +28,15 @@ type Context struct {
 	puts       int          // since the last flush
 	failure    error        // the first since the last flush, of an op that nobody awaits
 	failedPeer int
+	held       map[int]error // by peer, all such failures: no signal may vouch for those ops
+}
+
+// fail notes the failure of an op that nobody awaits, for the next flush. The lock must be held.
+func (c *Context) fail(peer int, err error) {
+	if c.failure == nil {
+		c.failure, c.failedPeer, c.held = err, peer, make(map[int]error)
+	}
+	c.held[peer] = err
 }
 
 // Unusable returns a context whose every call fails with err.

@@ -27,7 +27,7 @@ func (c *Context) Flush(ctx context.Context) error {
 	}
 	c.hub.engine.Lock()
 	err, peer := c.failure, c.failedPeer
-	c.failure = nil
+	c.failure, c.held = nil, nil
 	c.hub.engine.Unlock()
 	if err != nil {
 		return c.explain(ctx, peer, err)
@@ -57,8 +57,8 @@ func (c *Context) settle(ctx context.Context, closing bool) error {
 			break
 		}
 		o := c.newOp(peer, h.lane(c.railTo(peer), peer))
-		if err := o.started(o.lane.Flush(c.stream, o)); err != nil && c.failure == nil {
-			c.failure, c.failedPeer = err, peer
+		if err := o.started(o.lane.Flush(c.stream, o)); err != nil {
+			c.fail(peer, err)
 		}
 	}
 	clear(c.unflushed)

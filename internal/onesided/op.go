@@ -62,8 +62,8 @@ func (o *op) Complete(err error) {
 	pending[o.index], last.index = last, o.index
 	c.hub.pending = slices.Delete(pending, len(pending)-1, len(pending))
 
-	if o.err = err; err != nil && !o.awaited && c.failure == nil {
-		c.failure, c.failedPeer = err, o.peer
+	if o.err = err; err != nil && !o.awaited {
+		c.fail(o.peer, err)
 	}
 	for _, f := range o.fences {
 		f.left.Add(-1)

@@ -126,6 +126,9 @@ func (c *Context) put(o *op, rail int, segments []transport.Segment, then []Acti
 			o.counters = append(o.counters, c.firstCounter+a.id)
 		case a.kind != 0 && signal.Word.Remote == nil:
 			remote, err := c.session.signalWindow.remote(rail, o.peer)
+			if c.held != nil && c.held[o.peer] != nil {
+				err = fmt.Errorf("an earlier operation failed, and no flush has reported that yet: %w", c.held[o.peer])
+			}
 			if err != nil {
 				o.recycle()
 				return err

@@ -121,6 +121,22 @@ func refusalHoldsBackStream(r *rig) {
 	require.Equal(r.t, make([]byte, 10), target)
 }
 
+func refusalOutlastsFlushInProgress(r *rig) {
+	value, word := r.word()
+	remote, release := r.publish(make([]byte, 10))
+	if remote.Mapped != nil {
+		r.t.Skip("the origin refuses by itself")
+	}
+	release()
+	r.putAlone(1, transport.Segment{Local: r.random(10), Remote: remote})
+	var flushed outcome
+	inPlace, err := r.a.lane.Flush(1, &flushed)
+	require.NoError(r.t, err)
+	require.NoError(r.t, r.do(r.putThen(transport.Signal{Stream: 1, Word: word, Add: 1})))
+	require.ErrorIs(r.t, r.finish(&flushed, inPlace, nil), transport.ErrStale)
+	require.Zero(r.t, *value)
+}
+
 func leavingSettlesFlush(r *rig) {
 	target, source := make([]byte, 100), r.random(100)
 	remote, _ := r.publish(target)

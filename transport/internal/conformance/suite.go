@@ -32,6 +32,7 @@ func Run(t *testing.T, newTransport func() transport.Transport) {
 		"a flush lands the stream's puts":         flushLandsPuts,
 		"a refusal holds back only its stream":    refusalHoldsBackStream,
 		"a peer that leaves vouches for the puts": leavingSettlesFlush,
+		"a refusal outlasts a flush in progress":  refusalOutlastsFlushInProgress,
 		"atomics add and swap":                    atomicsAddAndSwap,
 		"bad words are refused":                   badWordsAreRefused,
 		"published memory goes stale":             publishedMemoryGoesStale,

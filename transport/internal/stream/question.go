@@ -33,6 +33,11 @@ func (s *set) add(stream uint64) {
 	}
 }
 
+// tagResume marks a flush frame that asks nothing, but lets the stream's signals through again. The
+// origin sends it once it has reported the refusal. If the flush itself did that, a signal that was
+// started before the answer came would vouch for the put that was refused.
+const tagResume = 1
+
 var errUnflushed = fmt.Errorf("an earlier put failed, and no flush has reported that yet: %w", transport.ErrStale)
 
 // Flush implements [transport.Lane].
@@ -134,16 +139,18 @@ func (l *Lane) frameQuestion(o *op) {
 
 // answer replies to the peer's atomic or flush.
 func (l *Lane) answer(question *prefix) {
-	if l.leaving {
+	h, reply, valid := &question.header, l.out.reply[:0], true
+	switch {
+	case l.leaving:
+		return
+	case question.kind == frameFlush && h.Tag == tagResume:
+		delete(l.streams.refusing, h.Context)
 		return
 	}
-	h, reply, valid := &question.header, l.out.reply[:0], true
 	if question.kind == frameAtomic {
 		var old uint64
 		old, valid = applyTo(l.registry.Find(h.Args[0]), h.Args[1], &transport.Atomic{Swap: h.Tag == 1, Value: h.Args[2], Compare: h.Context})
 		reply = le.AppendUint64(reply, old)
-	} else {
-		delete(l.streams.refusing, h.Context)
 	}
 	size := len(reply)
 	if reply = append(reply, 0); valid {
@@ -167,6 +174,9 @@ func (l *Lane) answered(o *op) {
 		o.atomic.Old = le.Uint64(l.in.word[:])
 	case o.kind == opFlush && l.streams.refused[o.header.Context]:
 		delete(l.streams.refused, o.header.Context)
+		if !l.leaving {
+			l.sendFrame(&prefix{kind: frameFlush, header: transport.Header{Tag: tagResume, Context: o.header.Context}}, nil)
+		}
 		o.done.Complete(transport.ErrStale)
 		return
 	}
