@@ -39,14 +39,7 @@ func allGatherV[T any](ctx context.Context, w *worker, dst [][]T, src []T) error
 func (w *worker) allGather(ctx context.Context, dst, src []byte) error {
 	switch {
 	case w.atOnce(len(src)):
-		err := w.showAll(ctx, src)
-		if w.srcs[w.seat] = src; err == nil {
-			for i, theirs := range w.srcs {
-				copy(dst[i*len(src):], theirs)
-			}
-		}
-		w.srcs[w.seat] = nil
-		return err
+		return w.collate(dst, w.showAll(ctx, src))
 	case w.islands.widest == 1 && w.size > 1: // with no island to pass through, blocks land in place
 		task := copying(dst, src, len(src), 0)
 		return w.run(ctx, schedule.AllGather, &task)

@@ -59,46 +59,56 @@ func AllReduceMany[S ~[]T, T Number](ctx context.Context, c *comm.Comm, bufs []S
 }
 
 func (w *worker) allReduce(ctx context.Context, k *reduce.Kernel, dst, src []byte) error {
-	if w.atOnce(len(src)) {
+	switch {
+	case w.atOnce(len(src)):
 		return w.allReduceAtOnce(ctx, k, dst, src)
+	case w.size == 1:
+		copy(dst, src)
+		return nil
 	}
 	defer w.forget()
 	return w.reduce(ctx, k, single(dst), single(src), everyone)
 }
 
-// atOnce reports whether a single round is the best way to reduce so many bytes.
-func (w *worker) atOnce(size int) bool { return w.flat && w.arena != nil && size*(w.size-1) <= w.small }
+// atOnce reports whether a single round is the best way for all ranks to give all so many bytes.
+func (w *worker) atOnce(size int) bool { return w.fits(size * (w.size - 1)) }
 
 // allReduceAtOnce has every rank give all of its input to all, and reduce everyone's.
 func (w *worker) allReduceAtOnce(ctx context.Context, k *reduce.Kernel, dst, src []byte) error {
-	err := w.showAll(ctx, src)
+	return w.fold(k, dst, w.showAll(ctx, src))
+}
+
+// fold reduces the small inputs in w.srcs into dst, unless getting them has failed.
+func (w *worker) fold(k *reduce.Kernel, dst []byte, err error) error {
 	if err == nil {
-		w.srcs[w.seat], w.dsts[0] = src, dst
+		w.dsts[0] = dst
 		w.tree.Reduce(k, w.dsts[:1], w.srcs, w.size, false)
-		w.srcs[w.seat], w.dsts[0] = nil, nil
 	}
+	w.srcs[w.seat], w.dsts[0] = nil, nil
 	return err
 }
 
-// showAll gives a small src to the whole island, and sets w.srcs to what the others have given.
-func (w *worker) showAll(ctx context.Context, src []byte) error {
+// showAll gives a small src to the whole island, and sets w.srcs to what each rank has given. This
+// rank's own is src, and must be dropped after use.
+func (w *worker) showAll(ctx context.Context, src []byte) (err error) {
 	a := w.arena
 	if len(src) <= arena.Inline {
 		copy(a.Outbox(len(src)), src)
-		err := a.Sync(ctx)
+		err = a.Sync(ctx)
 		for i := range w.srcs {
 			w.srcs[i] = a.Inbox(i, len(src))
 		}
-		return err
-	}
-	for i := range w.srcs {
-		if i != w.seat {
-			copy(a.Tray(i, len(src)), src)
+	} else {
+		for i := range w.srcs {
+			if i != w.seat {
+				copy(a.Tray(i, len(src)), src)
+			}
+		}
+		err = a.Swap(ctx)
+		for i := range w.srcs {
+			w.srcs[i] = a.Tray(i, len(src))
 		}
 	}
-	err := a.Swap(ctx)
-	for i := range w.srcs {
-		w.srcs[i] = a.Tray(i, len(src))
-	}
+	w.srcs[w.seat] = src
 	return err
 }

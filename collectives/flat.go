@@ -30,6 +30,9 @@ func share(size, n, i int) (lo, hi int) {
 // perRank returns the length of the longest of n shares of size bytes.
 func perRank(size, n int) int { return (size + n*line - 1) / (n * line) * line }
 
+// fits reports whether the ranks work flat, and so many bytes are few enough for a single round.
+func (w *worker) fits(size int) bool { return w.flat && w.arena != nil && size <= w.small }
+
 // streams reports whether results of this size on each rank of the island should bypass the cache.
 func (w *worker) streams(size int) bool { return size*w.near >= streamSize }
 

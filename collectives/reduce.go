@@ -22,10 +22,10 @@ func Reduce[T Number](ctx context.Context, c *comm.Comm, dst, src []T, op Op, ro
 		err = checkPair(dst, src)
 	}
 	return takeTurn(ctx, c, call.New(call.Reduce, t, len(src), reduce.Op(op), root), cmp.Or(err, checkRoot(c, root)), func(w *worker) error {
-		defer w.forget()
-		if w.flat && w.arena != nil && len(src)*k.Size <= w.small {
+		if w.fits(len(src) * k.Size) {
 			return w.reduceAtOnce(ctx, k, elem.Bytes(dst), elem.Bytes(src), root)
 		}
+		defer w.forget()
 		return w.reduce(ctx, k, single(elem.Bytes(dst)), single(elem.Bytes(src)), root)
 	})
 }
@@ -38,15 +38,12 @@ func (w *worker) reduceAtOnce(ctx context.Context, k *reduce.Kernel, dst, src []
 		a.Post()
 		return nil
 	}
-	if err := a.Sync(ctx); err != nil {
-		return err
-	}
+	err := a.Sync(ctx)
 	for i := range w.srcs {
 		w.srcs[i] = a.Inbox(i, len(src))
 	}
-	w.srcs[root], w.dsts[0] = src, dst
-	w.tree.Reduce(k, w.dsts[:1], w.srcs, w.size, false)
-	return nil
+	w.srcs[root] = src
+	return w.fold(k, dst, err)
 }
 
 // everyone is the root of a reduction whose result goes to all ranks.

@@ -20,6 +20,9 @@ func ReduceScatter[T Number](ctx context.Context, c *comm.Comm, dst, src []T, op
 	err = cmp.Or(err, checkBlocks(c, "src", src, "dst", dst))
 	return takeTurn(ctx, c, call.New(call.ReduceScatter, t, len(dst), reduce.Op(op), 0), err, func(w *worker) error {
 		whole := elem.Bytes(src)
+		if n := len(dst) * k.Size; w.fits(n) {
+			return w.fold(k, elem.Bytes(dst), w.deal(ctx, whole, n))
+		}
 		return w.reduceScatter(ctx, k, elem.Bytes(dst), w.cutBlocks(schedule.In, whole), single(whole))
 	})
 }
