@@ -126,7 +126,7 @@ func (s step) openRail(ctx context.Context, t transport.Transport, path transpor
 		patience = pathTimeout
 	}
 	probe, failure := s.newWindow(nil, raw.Of(make([]byte, 1)), false)
-	defer probe.release()
+	defer probe.release() //nolint:errcheck // it frees nothing, and so cannot fail
 	return s.publish(ctx, []*Window{probe}, len(s.rails)-1, patience, cmp.Or(err, failure))
 }
 

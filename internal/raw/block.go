@@ -100,11 +100,11 @@ func (b *Block) Free() error {
 	return b.Release()
 }
 
-// KindOf and SysDev hide what the types that package memory defines on them hold.
-type (
-	KindOf struct{ kind Kind }
-	SysDev struct{ busID string }
-)
+// KindOf hides what a memory.Kind holds.
+type KindOf struct{ kind Kind }
+
+// SysDev hides what a memory.SysDev holds.
+type SysDev struct{ busID string }
 
 // WrapKind is the inverse of [KindOf.Kind].
 func WrapKind(k Kind) KindOf { return KindOf{k} }

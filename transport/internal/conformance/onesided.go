@@ -41,11 +41,11 @@ func (r *rig) atomic(a transport.Atomic) (old uint64, err error) {
 	return a.Old, err
 }
 
-// putAlone starts a put of a stream, and waits for it without polling side b.
-func (r *rig) putAlone(stream uint64, s transport.Segment) {
+// putAlone starts a put of stream 1, and waits for it without polling side b.
+func (r *rig) putAlone(s transport.Segment) {
 	r.t.Helper()
 	var o outcome
-	inPlace, err := r.a.lane.Put([]transport.Segment{s}, transport.Signal{Stream: stream}, &o)
+	inPlace, err := r.a.lane.Put([]transport.Segment{s}, transport.Signal{Stream: 1}, &o)
 	require.NoError(r.t, err)
 	for !inPlace && o.calls == 0 {
 		r.a.poll()
@@ -85,7 +85,7 @@ func emptyListRaisesWord(r *rig) {
 func flushLandsPuts(r *rig) {
 	target, source := r.random(100), r.random(100)
 	remote, _ := r.publish(target)
-	r.putAlone(1, transport.Segment{Local: source, Remote: remote})
+	r.putAlone(transport.Segment{Local: source, Remote: remote})
 	var o outcome
 	inPlace, err := r.a.lane.Flush(1, &o)
 	require.NoError(r.t, err)
@@ -106,7 +106,7 @@ func refusalHoldsBackStream(r *rig) {
 		r.t.Skip("the origin refuses by itself")
 	}
 	release()
-	r.putAlone(1, transport.Segment{Local: r.random(10), Remote: remote})
+	r.putAlone(transport.Segment{Local: r.random(10), Remote: remote})
 	held, other := r.putThen(transport.Signal{Stream: 1, Word: word, Add: 1}), r.putThen(transport.Signal{Stream: 2, Word: word, Add: 10})
 	require.NoError(r.t, r.do(held), "the origin has not heard yet")
 	require.ErrorIs(r.t, r.do(held), transport.ErrStale)
@@ -128,7 +128,7 @@ func refusalOutlastsFlushInProgress(r *rig) {
 		r.t.Skip("the origin refuses by itself")
 	}
 	release()
-	r.putAlone(1, transport.Segment{Local: r.random(10), Remote: remote})
+	r.putAlone(transport.Segment{Local: r.random(10), Remote: remote})
 	var flushed outcome
 	inPlace, err := r.a.lane.Flush(1, &flushed)
 	require.NoError(r.t, err)
@@ -140,7 +140,7 @@ func refusalOutlastsFlushInProgress(r *rig) {
 func leavingSettlesFlush(r *rig) {
 	target, source := make([]byte, 100), r.random(100)
 	remote, _ := r.publish(target)
-	r.putAlone(1, transport.Segment{Local: source, Remote: remote})
+	r.putAlone(transport.Segment{Local: source, Remote: remote})
 	r.until(func() bool { return bytes.Equal(source, target) })
 	r.b.lane.Shutdown()
 	var o outcome
