@@ -3,7 +3,9 @@
 //
 // A launcher calls [Serve] and starts each rank with [Server.Env]. Without a launcher, ranks are
 // started by hand with TUTTI_RANK, TUTTI_SIZE, TUTTI_ADDR and TUTTI_TOKEN, and rank 0 runs the
-// server. With none of these, the process is a job of one.
+// server. It does so too under torchrun, a launcher that speaks PMI-1, Open MPI's mpirun, Slurm's srun
+// and a Kubernetes Indexed Job, of which a process follows the first that it finds, in that order.
+// With none of these, the process is a job of one.
 //
 // Each rank calls [Join], opens its listeners with [Job.Listen], and swaps their addresses for
 // everyone else's with [Job.Exchange]. After that the ranks need the server only to take in newcomers

@@ -1,14 +1,9 @@
 package bootstrap
 
 import (
-	"cmp"
-	"crypto/rand"
-	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 )
@@ -26,45 +21,99 @@ const (
 	replacement = "replacement" // its value for a process that joins a job under way
 )
 
-// A placement is what the environment says about this process's job.
+// A placement is what the environment says about this process's job. A job of one has neither an
+// address nor a board.
 type placement struct {
 	rank, size int
 	address    string // of the rendezvous
-	secret     string
+	board      board  // where to learn the address instead
+	secret     string // empty if the board is to carry it
 	launcher   string // the value of its variable
+}
+
+// A convention is how one kind of launcher describes a job.
+type convention struct {
+	signs      []string // the variables that show the launcher when all are set
+	rank, size string   // the variables that hold them
+
+	// locate completes the placement, unless TUTTI_ADDR does. It is nil if nothing else can.
+	locate func(*placement) error
+}
+
+// conventions has the launchers that run inside others first, since a process inherits the variables
+// of all: srun starts torchrun or the daemons of mpirun, and a pod may start any of them.
+var conventions = []convention{
+	{[]string{envRank}, envRank, envSize, nil},
+	{[]string{"RANK", "WORLD_SIZE"}, "RANK", "WORLD_SIZE", locateByTorchrun},
+	{[]string{"PMI_FD"}, "PMI_RANK", "PMI_SIZE", locateByPMI},
+	{[]string{"OMPI_COMM_WORLD_RANK"}, "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", locateByOpenMPI},
+
+	// A batch script has SLURM_PROCID but no step.
+	{[]string{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", locateBySlurm},
+
+	// With neither of Tutti's variables, the pods of an Indexed Job work each on its own.
+	{[]string{"JOB_COMPLETION_INDEX", envSize}, "JOB_COMPLETION_INDEX", envSize, nil},
+	{[]string{"JOB_COMPLETION_INDEX", envAddr}, "JOB_COMPLETION_INDEX", envSize, nil},
+
+	// These are meant as one job, so an error about what they lack is better than several jobs of one.
+	{[]string{"PMI_RANK"}, "PMI_RANK", "PMI_SIZE", nil},
+	{[]string{envSize}, envRank, envSize, nil},
 }
 
 // detect reads this process's placement from its environment.
 func detect() (placement, error) {
-	rank, size := os.Getenv(envRank), os.Getenv(envSize)
-	if rank == "" && size == "" {
-		return placement{size: 1}, nil
-	}
-	var p placement
-	var err error
-	if p.size, err = number(envSize, size, 1, maxRanks); err != nil {
-		return p, err
-	}
-	if p.rank, err = number(envRank, rank, 0, p.size-1); err != nil {
-		return p, err
-	}
-	if p.launcher = os.Getenv(envLauncher); p.size == 1 && p.launcher == "" {
-		return p, nil
-	}
-	p.address = os.Getenv(envAddr)
-	host, port, err := net.SplitHostPort(p.address)
-	if n, _ := strconv.Atoi(port); err != nil || host == "" || n < 1 || n > 65535 {
-		return p, fmt.Errorf("%s=%q: want the HOST:PORT at which rank 0 listens", envAddr, p.address)
-	}
-	if p.secret = os.Getenv(envToken); p.secret == "" {
-		if p.secret, err = userSecret(); err != nil {
-			return p, fmt.Errorf("the job needs a secret: set %s (%w)", envToken, err)
+	for _, c := range conventions {
+		if c.inUse() {
+			return c.read()
 		}
 	}
-	return p, nil
+	return placement{size: 1}, nil
 }
 
-func number(name, value string, least, most int) (int, error) {
+func (c convention) inUse() bool {
+	for _, name := range c.signs {
+		if os.Getenv(name) == "" {
+			return false
+		}
+	}
+	return true
+}
+
+func (c convention) read() (p placement, err error) {
+	if p.size, err = number(c.size, 1, maxRanks); err != nil {
+		return p, err
+	}
+	if p.rank, err = number(c.rank, 0, p.size-1); err != nil {
+		return p, err
+	}
+	if c.rank == envRank {
+		p.launcher = os.Getenv(envLauncher)
+	}
+	switch {
+	case p.size == 1 && p.launcher == "":
+	case c.locate != nil && os.Getenv(envAddr) == "":
+		err = c.locate(&p)
+	default:
+		err = locateByHand(&p)
+	}
+	return p, err
+}
+
+func locateByHand(p *placement) error {
+	p.address = os.Getenv(envAddr)
+	host, port, err := net.SplitHostPort(p.address)
+	if n, _ := strconv.Atoi(port); err != nil || host == "" || n < 1 || n > maxPort {
+		return fmt.Errorf("%s=%q: want the HOST:PORT at which rank 0 listens", envAddr, p.address)
+	}
+	p.secret, err = ownSecret("")
+	return err
+}
+
+const maxPort = 1<<16 - 1
+
+// number reads a variable that holds one.
+func number(name string, least, most int) (int, error) {
+	value := os.Getenv(name)
 	n, err := strconv.Atoi(strings.TrimSpace(value))
 	if err != nil || n < least || n > most {
 		return 0, fmt.Errorf("%s=%q: want a number from %d to %d", name, value, least, most)
@@ -72,43 +121,5 @@ func number(name, value string, least, most int) (int, error) {
 	return n, nil
 }
 
-// userSecret returns the secret kept in the user's configuration directory, making it on first use.
-func userSecret() (string, error) {
-	dir, err := os.UserConfigDir()
-	if err != nil {
-		return "", err
-	}
-	name := filepath.Join(dir, "tutti", "token")
-	text, err := os.ReadFile(name)
-	if errors.Is(err, fs.ErrNotExist) {
-		if err = createOnce(name, rand.Text()+"\n"); err == nil {
-			text, err = os.ReadFile(name)
-		}
-	}
-	secret := strings.TrimSpace(string(text))
-	if err == nil && secret == "" {
-		err = fmt.Errorf("%s is empty", name)
-	}
-	return secret, err
-}
-
-// createOnce makes a private file unless it exists. Ranks race to do so; linking a finished file
-// into place lets one of them win and shows none of them a part of it.
-func createOnce(name, text string) error {
-	if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
-		return err
-	}
-	f, err := os.CreateTemp(filepath.Dir(name), ".token")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(f.Name())
-	_, err = f.WriteString(text)
-	if err := cmp.Or(err, f.Close()); err != nil {
-		return err
-	}
-	if err := os.Link(f.Name(), name); !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return nil
-}
+// loopbackAt returns the address for a job that is known to be on one host.
+func loopbackAt(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }

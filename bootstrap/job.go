@@ -69,7 +69,7 @@ func (p placement) join(ctx context.Context, options Options) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.address == "" {
+	if p.address == "" && p.board == nil {
 		jobs, err := Local(ctx, 1, options)
 		if err != nil {
 			return nil, err
@@ -81,16 +81,22 @@ func (p placement) join(ctx context.Context, options Options) (*Job, error) {
 		id: identity{secret: p.secret, rank: p.rank, tls: options.TLS}, options: options,
 		size: p.size, address: p.address, launched: p.launcher != "",
 	}
-	if p.rank == 0 && !j.launched {
-		if err := j.host(ctx); err != nil {
-			return nil, fmt.Errorf("%s=%s: %w", envAddr, p.address, err)
-		}
+	switch {
+	case p.board != nil && p.rank == 0:
+		err = j.announce(ctx, p.board, ip)
+	case p.board != nil:
+		err = j.seek(ctx, p.board)
+	case p.rank == 0 && !j.launched:
+		err = j.host(ctx)
 	}
-	if err := j.enter(ctx, "tcp "+p.address, p.launcher == replacement); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	if err := j.enter(ctx, "tcp "+j.address, p.launcher == replacement); err != nil {
 		j.Close()
-		return nil, fmt.Errorf("join the job at %s: %w", p.address, err)
+		return nil, fmt.Errorf("join the job at %s: %w", j.address, err)
 	}
-	j.route = routeVia(j.conn, p.address, ip)
+	j.route = routeVia(j.conn, j.address, ip)
 	return j, nil
 }
 
@@ -106,12 +112,12 @@ func (j *Job) host(ctx context.Context) error {
 		return nil
 	}
 	if !errors.Is(err, syscall.EADDRINUSE) {
-		return fdlimit.Explain(err)
+		return fmt.Errorf("%s=%s: %w", envAddr, j.address, fdlimit.Explain(err))
 	}
 	ctx, cancel := context.WithTimeout(ctx, lastWords)
 	defer cancel()
 	if j.conn, _ = j.Dial(ctx, rendezvousRank, "tcp "+j.address); j.conn == nil {
-		return fmt.Errorf("the port belongs to another program or job: %w", err)
+		return fmt.Errorf("%s=%s: the port belongs to another program or job: %w", envAddr, j.address, err)
 	}
 	return nil
 }
@@ -151,23 +157,13 @@ func Local(ctx context.Context, size int, options Options) ([]*Job, error) {
 
 // enter connects to the rendezvous, unless that is done, and takes this rank's seat.
 func (j *Job) enter(ctx context.Context, address string, newcomer bool) error {
-	var lastErr error
-	for pause := time.Millisecond; j.conn == nil; pause = min(2*pause, 200*time.Millisecond) {
-		conn, err := j.Dial(ctx, rendezvousRank, address)
-		if err == nil {
-			j.conn = conn
-			break
-		}
-		if _, futile := errors.AsType[stranger](err); futile || fdlimit.Hit(err) {
-			return fdlimit.Explain(err)
-		}
-		if lastErr == nil || ctx.Err() == nil {
-			lastErr = err
-		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("rank 0 is missing (%s): %w", lastErr.Error(), ended(ctx))
-		case <-time.After(pause):
+	if j.conn == nil {
+		err := persist(ctx, func() (err error) {
+			j.conn, err = j.Dial(ctx, rendezvousRank, address)
+			return err
+		})
+		if err != nil {
+			return err
 		}
 	}
 	r, err := call(ctx, j.conn, request{Join: &joining{Size: j.size, Newcomer: newcomer}})
@@ -179,6 +175,25 @@ func (j *Job) enter(ctx context.Context, address string, newcomer bool) error {
 		j.id.rank, j.first, j.size = r.Rank, r.First, r.Size
 	}
 	return err
+}
+
+// persist repeats an attempt to reach rank 0, which may start late, until it succeeds or is futile.
+func persist(ctx context.Context, attempt func() error) error {
+	var lastErr error
+	for pause := time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
+		err := attempt()
+		if _, futile := errors.AsType[stranger](err); err == nil || futile || fdlimit.Hit(err) {
+			return fdlimit.Explain(err)
+		}
+		if lastErr == nil || ctx.Err() == nil {
+			lastErr = err
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("rank 0 is missing (%s): %w", lastErr.Error(), ended(ctx))
+		case <-time.After(pause):
+		}
+	}
 }
 
 // Newcomer reports whether this rank was admitted to a job that was under way. Its number is then a

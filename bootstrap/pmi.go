@@ -1,0 +1,93 @@
+package bootstrap
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"os"
+	"sync"
+
+	"github.com/tutti-go/tutti/internal/fault"
+	"github.com/tutti-go/tutti/internal/pmi"
+)
+
+func locateByPMI(p *placement) error {
+	fd, err := number("PMI_FD", 0, math.MaxInt32)
+	p.board, p.secret = pmiBoard{fd}, os.Getenv(envToken)
+	return err
+}
+
+// A pmiBoard is the key-value store of a launcher that speaks PMI-1. Only the job can read it.
+type pmiBoard struct{ fd int }
+
+// pmiSession keeps the outcome of the one session that a launcher grants a process, for every later Join.
+var pmiSession struct {
+	once   sync.Once
+	notice notice
+	err    error
+}
+
+func (b pmiBoard) post(ctx context.Context, draft func(oneHost bool) (notice, error)) (notice, error) {
+	return b.share(ctx, func(c *pmi.Client) error {
+		oneHost, err := c.OneHost()
+		if err != nil {
+			return err
+		}
+		n, err := draft(oneHost)
+		if err != nil {
+			return err
+		}
+		return c.Put(pmiKey, n.encode())
+	})
+}
+
+func (b pmiBoard) read(ctx context.Context) (notice, error) {
+	n, err := b.share(ctx, func(*pmi.Client) error { return nil })
+	if err != nil && ctx.Err() == nil {
+		err = stranger(err.Error())
+	}
+	return n, err
+}
+
+const pmiKey = "tutti-rendezvous"
+
+// share returns the notice that is up once every rank has made its contribution.
+func (b pmiBoard) share(ctx context.Context, contribute func(*pmi.Client) error) (notice, error) {
+	s := &pmiSession
+	s.once.Do(func() {
+		conn, err := pmi.Inherit(b.fd)
+		if err != nil {
+			s.err = fmt.Errorf("PMI_FD=%d is not the launcher's socket (%w): start the program directly, or set %s", b.fd, err, envAddr)
+			return
+		}
+		s.err = converse(ctx, conn, func() error {
+			c, err := pmi.Open(conn)
+			if err == nil {
+				s.notice, err = swapNotice(c, contribute)
+			}
+			return err
+		})
+		if s.err != nil && ctx.Err() != nil {
+			s.err = fault.Reword(s.err, "not every rank has called Init: "+s.err.Error())
+		}
+	})
+	return s.notice, s.err
+}
+
+// swapNotice also ends the session, since the program may exit without telling the library.
+func swapNotice(c *pmi.Client, contribute func(*pmi.Client) error) (notice, error) {
+	if err := contribute(c); err != nil {
+		return notice{}, err
+	}
+	if err := c.Barrier(); err != nil {
+		return notice{}, err
+	}
+	text, err := c.Get(pmiKey)
+	if err != nil {
+		return notice{}, err
+	}
+	if err := c.Finalize(); err != nil {
+		return notice{}, err
+	}
+	return parseNotice(text)
+}
