@@ -12,9 +12,13 @@ import (
 )
 
 const (
-	// maxPending bounds the handshakes in progress at one listener. One more pushes out the
-	// oldest, so silent strangers cannot fill the places; a rank that is pushed out dials again.
+	// maxPending bounds the dialers at one listener that have yet to prove themselves. One more pushes
+	// out the oldest, so silent strangers cannot fill the places; a rank that is pushed out dials again.
 	maxPending = 256
+
+	// minStay is how long a dialer keeps its place at least, so that a flood cannot push out every
+	// attempt of a rank. Meanwhile the flood waits in the kernel's queue.
+	minStay = 100 * time.Millisecond
 
 	// handshakeTimeout is how long a dialer has to prove itself.
 	handshakeTimeout = 10 * time.Second
@@ -30,14 +34,21 @@ type gate struct {
 	wg       sync.WaitGroup
 
 	mu      sync.Mutex
-	pending list.List // of net.Conn, oldest first
+	pending list.List         // of *caller, oldest first
+	shaking map[net.Conn]bool // all whose handshake is in progress, proven or not
 	closed  bool
+}
+
+// A caller is a dialer that has yet to prove itself.
+type caller struct {
+	conn net.Conn
+	came time.Time
 }
 
 // openGate takes over l. It calls admit on a goroutine of its own for each connection, and
 // starved again and again while it cannot accept one.
 func openGate(l net.Listener, id identity, admit func(rank int, conn net.Conn), starved func(time.Duration, error)) *gate {
-	g := &gate{listener: l, id: id, admit: admit, starved: starved, done: make(chan struct{})}
+	g := &gate{listener: l, id: id, admit: admit, starved: starved, done: make(chan struct{}), shaking: make(map[net.Conn]bool)}
 	g.wg.Go(g.accept)
 	return g
 }
@@ -70,26 +81,46 @@ func (g *gate) accept() {
 func (g *gate) screen(conn net.Conn) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	g.makeRoom()
 	if g.closed {
 		conn.Close()
 		return
 	}
-	if g.pending.Len() >= maxPending {
-		g.pending.Remove(g.pending.Front()).(net.Conn).Close()
-	}
-	place := g.pending.PushBack(conn)
+	_ = conn.SetDeadline(time.Now().Add(handshakeTimeout)) // fails only if closed, as then does the rest
+	place := g.pending.PushBack(&caller{conn, time.Now()})
+	g.shaking[conn] = true
 	g.wg.Go(func() {
-		_ = conn.SetDeadline(time.Now().Add(handshakeTimeout)) // fails only if closed, as then does the rest
-		rank, admitted, err := g.id.admit(conn)
+		// A rank that has been told that it is accepted takes a hang-up for a death. So from its proof
+		// on it is neither pushed out nor timed out.
+		rank, admitted, err := g.id.admit(conn, func() {
+			g.mu.Lock()
+			defer g.mu.Unlock()
+			g.pending.Remove(place)
+			_ = conn.SetDeadline(time.Time{})
+		})
 		g.mu.Lock()
 		g.pending.Remove(place)
+		delete(g.shaking, conn)
 		g.mu.Unlock()
-		if err != nil || conn.SetDeadline(time.Time{}) != nil {
+		if err != nil {
 			conn.Close()
 			return
 		}
 		g.admit(rank, admitted)
 	})
+}
+
+// makeRoom returns when a place is free. It lets go of the mutex while it waits.
+func (g *gate) makeRoom() {
+	for g.pending.Len() >= maxPending {
+		if oldest := g.pending.Front(); time.Since(oldest.Value.(*caller).came) >= minStay {
+			g.pending.Remove(oldest).(*caller).conn.Close()
+			return
+		}
+		g.mu.Unlock()
+		time.Sleep(time.Millisecond)
+		g.mu.Lock()
+	}
 }
 
 // shut stops listening and drops the handshakes in progress.
@@ -102,8 +133,8 @@ func (g *gate) shut() {
 	g.closed = true
 	close(g.done)
 	g.listener.Close()
-	for e := g.pending.Front(); e != nil; e = e.Next() {
-		e.Value.(net.Conn).Close()
+	for conn := range g.shaking {
+		conn.Close()
 	}
 }
 

@@ -105,7 +105,8 @@ func isTCP(conn net.Conn) bool {
 }
 
 // admit runs the listener's side of the handshake and returns the dialer's rank and the connection to use.
-func (id identity) admit(conn net.Conn) (int, net.Conn, error) {
+// It calls proven once the dialer has shown the secret, and before that can take itself to be accepted.
+func (id identity) admit(conn net.Conn, proven func()) (int, net.Conn, error) {
 	var h hello
 	if err := binary.Read(conn, binary.LittleEndian, &h); err != nil {
 		return 0, nil, err
@@ -122,6 +123,7 @@ func (id identity) admit(conn net.Conn) (int, net.Conn, error) {
 	var v verdict
 	want := id.prove("dialer", &h, &c)
 	if hmac.Equal(proof[:], want[:]) && h.Version == version && h.Job == id.job && int(h.To) == id.rank {
+		proven()
 		v = verdict{Accepted: true, WantsTLS: id.tls && isTCP(conn) && !h.TLS, Proof: id.prove("listener", &h, &c)}
 	}
 	if err := binary.Write(conn, binary.LittleEndian, &v); err != nil {

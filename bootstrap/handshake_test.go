@@ -27,7 +27,7 @@ func shake(dialer, listener identity, to int) (sent []byte, dialErr, listenErr e
 	done := make(chan error)
 	go func() {
 		defer far.Close()
-		_, _, err := listener.admit(far)
+		_, _, err := listener.admit(far, func() {})
 		done <- err
 	}()
 	_, dialErr = dialer.greet(tapped{r: near, w: io.MultiWriter(near, &tap)}, to)
@@ -43,7 +43,7 @@ func TestBothSidesMustMatch(t *testing.T) {
 	require.NoError(t, listenErr)
 	assert.NotContains(t, string(sent), "the secret")
 
-	_, _, err := listener.admit(tapped{r: bytes.NewReader(sent), w: io.Discard})
+	_, _, err := listener.admit(tapped{r: bytes.NewReader(sent), w: io.Discard}, func() {})
 	assert.Error(t, err, "a recorded handshake is worthless")
 
 	for name, other := range map[string]identity{
