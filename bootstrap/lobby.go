@@ -16,7 +16,7 @@ func (s *Server) openLobby() {
 	s.lobbyOnly = true
 	if m := s.forming; m != nil {
 		for _, g := range m.waiting {
-			g.meeting = nil
+			g.meeting, g.waits = nil, false
 		}
 		s.lobby, s.forming = m.waiting, nil
 	}
@@ -34,7 +34,7 @@ func (s *Server) leaveLobby(g *guest) bool {
 func (s *Server) recruit(sponsor *guest, r recruiting) {
 	s.openLobby()
 	first := max(s.nextRank, r.Known)
-	if r.Newcomers < 1 || r.Newcomers > len(s.lobby) || first+r.Newcomers > maxRanks {
+	if r.Newcomers < 1 || r.Newcomers > len(s.lobby) || first > maxRanks-r.Newcomers {
 		sponsor.tell(reply{Error: fmt.Sprintf("%d newcomers are wanted, but %d wait", r.Newcomers, len(s.lobby))})
 		return
 	}

@@ -31,7 +31,7 @@ const finalRounds = 2
 // A bulletin is what a rank says in a round of Waiting or Grow.
 type bulletin struct {
 	Size    int    `json:",omitempty"` // that it asked for
-	Known   int    `json:",omitempty"` // the length of its roster
+	Known   int    `json:",omitempty"` // it has heard of no rank from this one on
 	Ended   int    `json:",omitempty"` // which of endings its context has had, from 1
 	Failure string `json:",omitempty"`
 
@@ -126,10 +126,10 @@ func (g *Group) Grow(ctx context.Context, size int) (*Group, error) {
 }
 
 // awaitNewcomers returns on all ranks when enough wait, or the context of any has ended. Its result is
-// the length of the longest roster.
+// the lowest number that no rank of the job has had, not even a newcomer that failed to start.
 func (g *Group) awaitNewcomers(ctx, patient context.Context, size int) (known int, err error) {
 	for {
-		mine := bulletin{Size: size, Known: len(g.node.roster.Load().cards), Ended: 1 + slices.Index(endings, ctx.Err())}
+		mine := bulletin{Size: size, Known: g.node.overlay.Known(), Ended: 1 + slices.Index(endings, ctx.Err())}
 		if size < g.Size() {
 			err = fmt.Errorf("cannot grow from %d ranks to %d", g.Size(), size)
 		} else {
@@ -165,15 +165,14 @@ func (g *Group) admit(ctx, patient context.Context, size, known int) (*Group, er
 		}
 	}()
 
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(g.lifetime, cancel)()
 	var (
 		admission *bootstrap.Admission
 		mine      bulletin
 		err       error
 	)
 	if g.Rank() == 0 {
+		ctx, cancel := g.whileWhole(ctx)
+		defer cancel()
 		if admission, err = n.job.Admit(ctx, size-g.Size(), known); err == nil {
 			defer admission.Close()
 			mine.First = admission.First()
@@ -204,6 +203,22 @@ func (g *Group) admit(ctx, patient context.Context, size, known int) (*Group, er
 	n.shut(g.succession.channel)
 	g.succession, taken = nil, true
 	return n.newGroup(channel, p.with(all[0].First, size).Members), nil
+}
+
+// whileWhole returns the context for the newcomers' start-up, which ends if that takes too long or
+// the group breaks or closes. The sponsor waits outside the engine, where nothing else would tell it.
+func (g *Group) whileWhole(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := g.node.settings.limit(ctx)
+	go func() {
+		for ctx.Err() == nil && g.channel.Err() == nil {
+			select {
+			case <-ctx.Done():
+			case <-time.After(censusEvery):
+			}
+		}
+		cancel()
+	}()
+	return ctx, cancel
 }
 
 // with returns the plan with newcomers from rank first on, up to a size.

@@ -122,6 +122,9 @@ func (n *node) connect(ctx context.Context, self card, hub transport.Transport) 
 		return err
 	}
 	if err := r.readCards(self); err != nil {
+		if job.Newcomer() && r.suits(self) { // the odd one is another newcomer
+			return fmt.Errorf("%w: %w", bootstrap.ErrTurnedBack, err)
+		}
 		return err
 	}
 	n.overlay.Learn(r.peers())

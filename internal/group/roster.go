@@ -34,7 +34,7 @@ type roster struct {
 // readCards decodes the cards, and checks that their settings are those of self.
 func (r *roster) readCards(self card) error {
 	r.cards = make([]card, len(r.papers[0]))
-	first := slices.IndexFunc(r.papers[0], func(b []byte) bool { return len(b) > 0 })
+	first := r.first()
 	for rank, b := range r.papers[0] {
 		if len(b) == 0 {
 			continue
@@ -49,6 +49,15 @@ func (r *roster) readCards(self card) error {
 		}
 	}
 	return nil
+}
+
+// suits reports whether self has the settings of the first rank, after [roster.readCards] has failed.
+func (r *roster) suits(self card) bool {
+	return slices.Equal(r.cards[r.first()].Settings, self.Settings)
+}
+
+func (r *roster) first() int {
+	return slices.IndexFunc(r.papers[0], func(b []byte) bool { return len(b) > 0 })
 }
 
 func (r *roster) card(rank int) card {

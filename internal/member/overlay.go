@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"iter"
+	"maps"
 	"net"
 	"slices"
 	"sync"
@@ -122,6 +124,19 @@ func (o *Overlay) Deliver(fn func(from int, n Notice)) {
 	for _, h := range early {
 		fn(h.from, h.notice)
 	}
+}
+
+// Known returns a number above that of every rank which this one has heard of.
+func (o *Overlay) Known() int {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	known := len(o.peers)
+	for _, ranks := range []iter.Seq[int]{maps.Keys(o.links), maps.Keys(o.left), maps.Keys(o.deaths)} {
+		for rank := range ranks {
+			known = max(known, rank+1)
+		}
+	}
+	return known
 }
 
 // Fate returns what is known of a rank.

@@ -27,11 +27,7 @@ func addFirstNamespace(t testing.TB, name string) {
 		err = ip("", "netns add "+name)
 	}
 	if err != nil {
-		giveUp := t.Skipf
-		if os.Getenv("CI") != "" {
-			giveUp = t.Fatalf
-		}
-		giveUp("test hosts need Linux, root and iproute2: %v", err)
+		giveUp(t, "test hosts need Linux, root and iproute2: %v", err)
 	}
 	t.Cleanup(func() { assert.NoError(t, ip("", "netns delete "+name)) })
 }

@@ -39,7 +39,7 @@ func New(t testing.TB, n int) []*Host {
 
 	hosts := make([]*Host, n)
 	var namespaces []string
-	wiring := []string{"link add name br0 up type bridge"}
+	wiring := []string{"link add name br0 up type bridge", "link add name br1 up type bridge"}
 	for i := range hosts {
 		h := &Host{t: t, index: i, namespace: fmt.Sprintf("%s-%d", bridge, i), bridge: bridge}
 		hosts[i] = h
@@ -94,7 +94,13 @@ func (h *Host) Cut() {
 	require.NoError(h.t, ip(h.bridge, "link set "+h.port()+" nomaster"))
 }
 
-// Restore undoes [Host.Cut].
+// Secede is like [Host.Cut], but the hosts that have seceded still reach each other.
+func (h *Host) Secede() {
+	h.t.Helper()
+	require.NoError(h.t, ip(h.bridge, "link set "+h.port()+" master br1"))
+}
+
+// Restore undoes [Host.Cut] and [Host.Secede].
 func (h *Host) Restore() {
 	h.t.Helper()
 	require.NoError(h.t, ip(h.bridge, "link set "+h.port()+" master br0"))

@@ -2,9 +2,11 @@ package testjob
 
 import (
 	"context"
+	"io"
 	"os"
 	"os/exec"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -24,10 +26,11 @@ type Job struct {
 type process struct {
 	// Set by the site.
 	host   *testhost.Host // nil for this machine
-	env    []string
+	env    func() []string
 	onExit func()
 
 	cmd    *exec.Cmd
+	input  io.Writer
 	output transcript
 	ended  chan struct{}
 	err    error // valid once ended
@@ -36,14 +39,23 @@ type process struct {
 // Launch starts one rank of a job from [Layout.Prepare]. Variables in env, as NAME=value, override its own.
 func (j *Job) Launch(rank int, env ...string) {
 	j.t.Helper()
-	p := j.ranks[rank]
+	j.LaunchUnder(nil, rank, env...)
+}
+
+// LaunchUnder is [Job.Launch] through a command, such as unshare, that takes the rank's as its last arguments.
+func (j *Job) LaunchUnder(wrapper []string, rank int, env ...string) {
+	j.t.Helper()
+	p, args := j.ranks[rank], slices.Concat(wrapper, os.Args[:1], j.args)
 	command := exec.CommandContext
 	if p.host != nil {
 		command = p.host.Command
 	}
-	p.cmd = command(j.ctx, os.Args[0], j.args...)
-	p.cmd.Env = slices.Concat(j.env, p.env, env)
+	p.cmd = command(j.ctx, args[0], args[1:]...)
+	p.cmd.Env = slices.Concat(j.env, p.env(), env)
 	p.cmd.Stdout, p.cmd.Stderr = &p.output, &p.output
+	var err error
+	p.input, err = p.cmd.StdinPipe()
+	require.NoError(j.t, err)
 	require.NoError(j.t, p.cmd.Start())
 	go func() {
 		defer close(p.ended)
@@ -63,6 +75,26 @@ func (j *Job) LaunchAll() {
 	}
 }
 
+// Add starts one more process with the host and the variables of a rank, and returns the number by
+// which the job's methods know it. A launcher makes it a replacement if that rank has ended.
+func (j *Job) Add(like int, env ...string) int {
+	j.t.Helper()
+	p := j.ranks[like]
+	j.ranks = append(j.ranks, &process{host: p.host, env: p.env, onExit: p.onExit, ended: make(chan struct{})})
+	j.Launch(len(j.ranks)-1, env...)
+	return len(j.ranks) - 1
+}
+
+// Getenv returns a variable that places a rank in its job, such as TUTTI_ADDR.
+func (j *Job) Getenv(rank int, name string) string {
+	for _, entry := range j.ranks[rank].env() {
+		if value, found := strings.CutPrefix(entry, name+"="); found {
+			return value
+		}
+	}
+	return ""
+}
+
 // Host returns the host of a rank, or nil unless the layout came from [OnHosts].
 func (j *Job) Host(rank int) *testhost.Host { return j.ranks[rank].host }
 
@@ -74,6 +106,39 @@ func (j *Job) Signal(rank int, sig os.Signal) {
 	j.t.Helper()
 	p := j.ranks[rank]
 	require.NoError(j.t, p.cmd.Process.Signal(sig), "rank %d:\n%s", rank, &p.output)
+}
+
+// Kill kills ranks, all at once, and waits until they have ended.
+func (j *Job) Kill(ranks ...int) {
+	j.t.Helper()
+	for _, rank := range ranks {
+		j.Signal(rank, os.Kill)
+	}
+	for _, rank := range ranks {
+		<-j.ranks[rank].ended
+	}
+}
+
+// Tell gives a rank a line for [Hear]. One that has ended misses it.
+func (j *Job) Tell(rank int, line string) { _, _ = io.WriteString(j.ranks[rank].input, line+"\n") }
+
+// TellAll calls [Job.Tell] for every rank that has been started.
+func (j *Job) TellAll(line string) {
+	for rank, p := range j.ranks {
+		if p.cmd != nil {
+			j.Tell(rank, line)
+		}
+	}
+}
+
+// AwaitAll calls [Job.Await] for every rank but those given.
+func (j *Job) AwaitAll(line string, except ...int) {
+	j.t.Helper()
+	for rank := range j.ranks {
+		if !slices.Contains(except, rank) {
+			j.Await(rank, line)
+		}
+	}
 }
 
 // Await waits until a rank has printed the given line, and fails the test if it ends without.

@@ -1,6 +1,7 @@
 package testjob
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"fmt"
@@ -23,6 +24,14 @@ const ranMark = "testjob: rank ran"
 
 // IsRank reports whether this process is a rank that a test has started.
 func IsRank() bool { return os.Getenv(envTest) != "" }
+
+var input = bufio.NewScanner(os.Stdin)
+
+// Hear waits, in the process of a rank, for the next line from [Job.Tell]. It is empty if the test has ended.
+func Hear() string {
+	input.Scan()
+	return input.Text()
+}
 
 // Start starts fn as the processes of a job. In those processes it does not return.
 func (l Layout) Start(t *testing.T, ranks int, fn Rank, opts ...comm.Option) *Job {

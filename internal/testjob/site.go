@@ -28,7 +28,7 @@ func (launcher) prepare(t *testing.T, ranks []*process) {
 	require.NoError(t, err)
 	t.Cleanup(func() { server.Close() })
 	for rank, p := range ranks {
-		p.env = server.Env(rank)
+		p.env = func() []string { return server.Env(rank) }
 		p.onExit = func() { server.Exited(rank, "ended") }
 	}
 }
@@ -73,11 +73,12 @@ func (n *network) prepare(t *testing.T, ranks []*process) {
 func meetAt(address string, ranks []*process) {
 	token := rand.Text()
 	for rank, p := range ranks {
-		p.env = []string{
+		env := []string{
 			"TUTTI_RANK=" + strconv.Itoa(rank),
 			"TUTTI_SIZE=" + strconv.Itoa(len(ranks)),
 			"TUTTI_ADDR=" + address,
 			"TUTTI_TOKEN=" + token,
 		}
+		p.env = func() []string { return env }
 	}
 }

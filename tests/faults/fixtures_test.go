@@ -1,13 +1,20 @@
 package faults
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/tutti-go/tutti/collectives"
 	"github.com/tutti-go/tutti/comm"
+	"github.com/tutti-go/tutti/devcomm"
 	"github.com/tutti-go/tutti/internal/testjob"
 )
 
@@ -46,3 +53,51 @@ func allGather(ctx context.Context, c *comm.Comm, buf []float32) error {
 	block := len(buf) / c.Size()
 	return collectives.AllGather(ctx, c, buf, buf[c.Rank()*block:][:block])
 }
+
+// eachLayout is [eachTransport] with a launcher's job as well.
+func eachLayout(t *testing.T, test func(*testing.T, testjob.Layout)) {
+	eachTransport(t, test)
+	t.Run("launched", func(t *testing.T) { test(t, testjob.Processes) })
+}
+
+// untilFailure repeats a collective, and returns its error. It prints "looping" once the first is over.
+func untilFailure(ctx context.Context, c *comm.Comm, call collective, count int) error {
+	buf := make([]float32, count)
+	err := call(ctx, c, buf)
+	fmt.Println("looping")
+	for err == nil {
+		err = call(ctx, c, buf)
+	}
+	return err
+}
+
+// shrink replaces c by a communicator of its survivors on which a collective has worked.
+func shrink(ctx context.Context, t *testing.T, c *comm.Comm) *comm.Comm {
+	for {
+		next, err := c.Shrink(ctx)
+		require.NoError(t, err)
+		require.NoError(t, c.Close())
+		// A second round, since the first may succeed here and fail elsewhere.
+		if c = next; cmp.Or(collectives.Barrier(ctx, c), collectives.Barrier(ctx, c)) == nil {
+			return c
+		}
+	}
+}
+
+// roll returns the TUTTI_RANK of each rank's process, and checks that large collectives work too.
+func roll(ctx context.Context, t *testing.T, c *comm.Comm) []int {
+	t.Helper()
+	ones := slices.Repeat([]int32{1}, 1<<17)
+	require.NoError(t, collectives.AllReduce(ctx, c, ones, ones, collectives.Sum))
+	assert.Equal(t, []int32{int32(c.Size())}, slices.Compact(ones))
+	mine, err := strconv.Atoi(os.Getenv("TUTTI_RANK"))
+	require.NoError(t, err)
+	all, err := collectives.AllGatherValue(ctx, c, mine)
+	require.NoError(t, err)
+	return all
+}
+
+// long reports whether to take minutes over what otherwise takes a moment.
+func long() bool { return os.Getenv("LONG_TESTS") != "" }
+
+var oneSided = devcomm.Requirements{Connection: devcomm.ConnectFull, Signals: 1, WorldBarriers: 1}
