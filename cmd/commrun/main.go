@@ -31,7 +31,7 @@ func newApp() *cli.App {
 			"Flags end at PROGRAM.",
 		Version:  version(),
 		Flags:    jobFlags(&job),
-		Commands: []*cli.Command{benchCommand()},
+		Commands: []*cli.Command{benchCommand(), doctorCommand()},
 		Action: func(c *cli.Context) error {
 			job.Program, job.Args = c.Args().First(), c.Args().Tail()
 			job.Stdin, job.Stdout, job.Stderr = os.Stdin, os.Stdout, os.Stderr

@@ -14,7 +14,7 @@ func Hit(err error) bool {
 
 // Explain adds the limit and the remedy to such an error, and returns any other as it is.
 func Explain(err error) error {
-	if n := limit(); n > 0 && errors.Is(err, syscall.EMFILE) {
+	if n := Limit(); n > 0 && errors.Is(err, syscall.EMFILE) {
 		return fmt.Errorf("%w (the limit is %d: raise it with ulimit -n)", err, n)
 	}
 	return err

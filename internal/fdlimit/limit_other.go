@@ -2,4 +2,5 @@
 
 package fdlimit
 
-func limit() uint64 { return 0 }
+// Limit returns how many descriptors this process may have, or 0 if no limit is known.
+func Limit() uint64 { return 0 }

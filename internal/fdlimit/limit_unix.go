@@ -4,7 +4,8 @@ package fdlimit
 
 import "syscall"
 
-func limit() uint64 {
+// Limit returns how many descriptors this process may have, or 0 if no limit is known.
+func Limit() uint64 {
 	var l syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &l) != nil {
 		return 0

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/tutti-go/tutti/comm"
+	"github.com/tutti-go/tutti/internal/launch"
+	"github.com/tutti-go/tutti/internal/launch/doctor"
+)
+
+func doctorCommand() *cli.Command {
+	var job launch.Job
+	var join bool
+	return &cli.Command{
+		Name:      "doctor",
+		Usage:     "check hosts and the links between them",
+		UsageText: "commrun doctor [flags]",
+		Description: "Starts a small job, two ranks on each host unless the flags say otherwise, and reports\n" +
+			"transports, addresses, latency, bandwidth, kernels and limits, and each problem with its remedy.",
+		Flags: append(jobFlags(&job), &cli.BoolFlag{
+			Name: "join", Destination: &join, DisableDefaultText: true,
+			Usage: "start no ranks, but be one of the job that the environment describes",
+		}),
+		HideHelpCommand: true,
+		OnUsageError:    func(_ *cli.Context, err error, _ bool) error { return doctorUsageError(err) },
+		Action: func(c *cli.Context) error {
+			if c.Args().Present() {
+				return doctorUsageError(fmt.Errorf("unexpected argument %q", c.Args().First()))
+			}
+			if outer := c.Lineage()[1].LocalFlagNames(); len(outer) > 0 {
+				return doctorUsageError(fmt.Errorf("flag -%s comes before doctor, whose flags go after it", outer[0]))
+			}
+			if join {
+				return examine(c.Context)
+			}
+			return launchDoctor(c.Context, job)
+		},
+	}
+}
+
+func doctorUsageError(err error) error {
+	return cli.Exit("doctor: "+err.Error(), launch.StatusUsage)
+}
+
+// launchDoctor starts this program as each rank.
+func launchDoctor(ctx context.Context, job launch.Job) (err error) {
+	if job.Program, err = os.Executable(); err != nil {
+		return err
+	}
+	if job.Ranks == 0 {
+		job.Ranks = 2
+	}
+	job.Args, job.Stdout, job.Stderr = []string{"doctor", "--join"}, os.Stdout, os.Stderr
+	return launch.Run(ctx, job)
+}
+
+// examine is one rank of the job that the environment describes.
+func examine(ctx context.Context) error {
+	// Somebody is waiting for the verdict, so a host that does not answer is given up on sooner.
+	var opts []comm.Option
+	if os.Getenv("TUTTI_INIT_TIMEOUT") == "" {
+		opts = append(opts, comm.WithInitTimeout(time.Minute))
+	}
+	if os.Getenv("TUTTI_PEER_TIMEOUT") == "" {
+		opts = append(opts, comm.WithPeerTimeout(10*time.Second))
+	}
+	c, err := comm.Init(ctx, opts...)
+	if err != nil {
+		return doctor.Explain(err)
+	}
+	defer c.Close()
+	report, err := doctor.Examine(ctx, c)
+	if err == nil && c.Rank() == 0 {
+		_, err = fmt.Print(report)
+	}
+	return doctor.Explain(err)
+}

@@ -1,0 +1,82 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/tutti-go/tutti/collectives"
+	"github.com/tutti-go/tutti/comm"
+)
+
+// A Report is what an examination has found.
+type Report struct {
+	ranks []facts
+	hosts [][]int // the ranks of each
+	links []link
+}
+
+// Examine is a collective that gives every rank the report.
+func Examine(ctx context.Context, c *comm.Comm) (*Report, error) {
+	ranks, err := collectives.AllGatherValue(ctx, c, observe(c))
+	if err != nil {
+		return nil, err
+	}
+	r := newReport(ranks)
+	if err := r.greetHosts(ctx, c); err != nil {
+		return nil, fmt.Errorf("not every host reaches every other: %w", err)
+	}
+	for _, pair := range r.pairs() {
+		l, err := measure(ctx, c, pair[0], pair[1])
+		if err != nil {
+			return nil, err
+		}
+		r.links = append(r.links, l)
+	}
+	return r, nil
+}
+
+func newReport(ranks []facts) *Report {
+	return &Report{ranks: ranks, hosts: groupBy(ranks, func(f facts) string { return f.Host })}
+}
+
+// groupBy returns the ranks that have each key, in order of appearance.
+func groupBy(ranks []facts, key func(facts) string) (groups [][]int) {
+	index := make(map[string]int)
+	for rank, f := range ranks {
+		i, seen := index[key(f)]
+		if !seen {
+			i, index[key(f)] = len(groups), len(groups)
+			groups = append(groups, nil)
+		}
+		groups[i] = append(groups[i], rank)
+	}
+	return groups
+}
+
+// greetHosts sends a message between every two hosts. Connections open on first use, so a job can
+// start well on a network that fails it later.
+func (r *Report) greetHosts(ctx context.Context, c *comm.Comm) error {
+	n := len(r.hosts)
+	mine := slices.IndexFunc(r.hosts, func(ranks []int) bool { return ranks[0] == c.Rank() })
+	for shift := 1; mine >= 0 && shift < n; shift++ {
+		from, to := r.hosts[(mine+n-shift)%n][0], r.hosts[(mine+shift)%n][0]
+		if _, err := comm.SendRecv[byte](ctx, c, nil, from, nil, to, tagGreeting); err != nil {
+			return err
+		}
+	}
+	return collectives.Barrier(ctx, c)
+}
+
+// pairs returns the links to measure: one within each host, and one from the first host to each other.
+func (r *Report) pairs() (pairs [][2]int) {
+	for _, ranks := range r.hosts {
+		if len(ranks) > 1 {
+			pairs = append(pairs, [2]int{ranks[0], ranks[1]})
+		}
+	}
+	for _, ranks := range r.hosts[1:] {
+		pairs = append(pairs, [2]int{0, ranks[0]})
+	}
+	return pairs
+}
