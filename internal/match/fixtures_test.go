@@ -1,0 +1,60 @@
+package match
+
+import (
+	"context"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tutti-go/tutti/internal/engine"
+	"github.com/tutti-go/tutti/transport"
+)
+
+// The void is a transport that takes everything and delivers nothing.
+type (
+	void     struct{}
+	voidPort struct{ transport.Port }
+	voidLane struct {
+		transport.Lane
+		ended error
+	}
+)
+
+func (void) Name() string                                  { return "void" }
+func (void) Maps() transport.Mapping                       { return transport.MapsNothing }
+func (void) Open(*transport.Local) (transport.Port, error) { return voidPort{}, nil }
+
+func (voidPort) Address() string                                        { return "void" }
+func (voidPort) Meet(context.Context, []string) (string, error)         { return "void", nil }
+func (voidPort) Lane(int) transport.Lane                                { return new(voidLane) }
+func (voidPort) AppendKey(b []byte, r transport.Region) ([]byte, error) { return r.AppendKey(b), nil }
+
+func (*voidLane) Send(transport.Header, [][]byte) error     { return nil }
+func (*voidLane) Cancel(transport.Completion)               {}
+func (*voidLane) Connection() transport.Connection          { return transport.Connection{} }
+func (*voidLane) Poll(transport.Sink) (bool, error)         { return false, nil }
+func (*voidLane) Arm() (transport.Event, bool)              { return transport.Event{}, true }
+func (l *voidLane) Close(err error)                         { l.ended = err }
+func (l *voidLane) Unpack([]byte) (transport.Remote, error) { return transport.Remote{}, l.ended }
+func (*voidLane) Put([]transport.Segment, transport.Signal, transport.Completion) (bool, error) {
+	return false, nil
+}
+
+// openInVoid returns rank 0's side of a channel of two, with the context 1.
+func openInVoid(t *testing.T) (*Matcher, *Channel) {
+	e, err := engine.New()
+	require.NoError(t, err)
+	t.Cleanup(e.Close)
+	echo := func(_ context.Context, mine []byte) ([][]byte, error) { return [][]byte{mine, mine}, nil }
+	endpoints, err := transport.Connect(t.Context(), e.Main().Local(), echo, []transport.Transport{void{}})
+	require.NoError(t, err)
+	m := New(Config{
+		Engine: e, Memory: new(transport.Registry), EagerLimit: 8,
+		HostName: func(int) string { return "host" }, OnBreak: func(uint64, error) {},
+	})
+	e.Start(endpoints, m, engine.Pace{})
+	t.Cleanup(e.Stop)
+	c := m.Open(1)
+	c.Bind([]int{0, 1})
+	return m, c
+}

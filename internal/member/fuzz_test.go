@@ -1,0 +1,95 @@
+package member
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tutti-go/tutti/internal/fault"
+	"github.com/tutti-go/tutti/internal/wire"
+)
+
+// unplugged is a network on which nobody calls or answers.
+type unplugged struct{}
+
+func (unplugged) Listen(string, func(int, net.Conn)) (string, io.Closer, error) {
+	return "", io.NopCloser(nil), nil
+}
+
+func (unplugged) Dial(context.Context, int, string) (net.Conn, error) { return nil, net.ErrClosed }
+
+// overhear gives an overlay some bytes from rank 1, and returns what it delivers until that is gone.
+func overhear(t *testing.T, data []byte) (o *Overlay, notices []Notice) {
+	o, err := Listen(unplugged{}, 0, time.Minute)
+	require.NoError(t, err)
+	defer o.Close()
+	o.Learn(make([]Peer, 2))
+	gone := make(chan bool)
+	o.Deliver(func(_ int, n Notice) {
+		if notices = append(notices, n); n.Farewell || n.Died != nil && n.Died.Rank == 1 {
+			close(gone)
+		}
+	})
+	near, far := net.Pipe()
+	o.adopt(1, near)
+	_, _ = far.Write(data) // the overlay hangs up on rubbish
+	far.Close()
+	<-gone
+	return o, notices
+}
+
+func FuzzNotices(f *testing.F) {
+	for _, n := range []Notice{
+		{}, {Farewell: true}, {Died: &Death{Rank: 5}}, {Died: &Death{Rank: -1}}, {Died: &Death{}, Farewell: true},
+		{Broke: &Break{Context: 1, Cause: fault.Cause{Wraps: 9}}}, {Letter: &Letter{Message: Message{Kind: Ready}}},
+	} {
+		f.Add(slices.Repeat(wire.Encode(n), 2))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		o, notices := overhear(t, data)
+		assert.NotEqual(t, Alive, o.Fate(1))
+		for _, n := range notices {
+			if assert.NoError(t, n.check()); n.Broke != nil {
+				assert.NotEmpty(t, n.Broke.Cause.Err().Error())
+			}
+		}
+	})
+}
+
+// FuzzAgreement gives one of four ranks lines of JSON, each after a digit that names the sender.
+// A line that is no message says that the sender is gone.
+func FuzzAgreement(f *testing.F) {
+	f.Add(uint8(0), `1{"Kind":1}`+"\n"+`2{"Kind":1,"Proposal":{"Survivors":[0,2]}}`+"\n3\n"+`1{"Kind":4,"Proposal":{}}`+"\n"+`2{"Kind":4,"Proposal":{}}`)
+	f.Add(uint8(1), `0{"Kind":3,"Proposal":{"Survivors":[0,1]}}`+"\n0\n"+`2{"Kind":5,"Proposal":{"Survivors":[1,2]}}`+"\n"+`3{"Kind":1}`)
+	f.Add(uint8(2), `0{"Kind":5,"Proposal":{"Survivors":[2,2,9]}}`+"\n"+`0{"Kind":5}`+"\n"+`0{"Kind":6}`)
+	f.Fuzz(func(t *testing.T, self uint8, script string) {
+		const size = 4
+		rank := int(self) % size
+		a := Enter(rank, make([]Fate, size), true)
+		for line := range strings.Lines(script) {
+			var m Message
+			if from := int(line[0]) % size; json.Unmarshal([]byte(line[1:]), &m) != nil {
+				a.Learn(from, Exited+Fate(len(line)%2))
+			} else if from != rank {
+				a.Receive(from, m)
+			}
+		}
+		named := a.Awaited()
+		if outcome, _ := a.Result(); outcome != nil {
+			named = outcome.Survivors
+			assert.IsIncreasing(t, named)
+		}
+		for _, e := range a.Outbox() {
+			named = append(slices.Clip(named), e.To)
+		}
+		assert.Subset(t, []int{0, 1, 2, 3}, named)
+	})
+}
