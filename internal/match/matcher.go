@@ -165,7 +165,7 @@ func (m *Matcher) Died(rank int, err error) {
 	for _, c := range m.channels {
 		c.checkDeaths()
 	}
-	m.engine.Cut(rank, err)
+	m.engine.Cut(rank, fmt.Errorf("%w: %w", transport.ErrLost, err)) // so that the lane's users ask their channel why
 }
 
 // Broke breaks a channel for a cause that another rank found. The engine's lock must be held.
