@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/tutti-go/tutti/internal/pipenet"
@@ -36,7 +37,7 @@ func (r route) listen() (net.Listener, error) {
 	case !r.local.IsValid():
 		return listenLoopback()
 	case r.local.IsUnspecified():
-		return net.Listen("tcp", ":0")
+		return listenEverywhere("0")
 	}
 	return net.Listen("tcp", netip.AddrPortFrom(r.local, 0).String())
 }
@@ -63,9 +64,34 @@ func listenLoopback() (net.Listener, error) {
 func listenRendezvous(address string) (net.Listener, error) {
 	if !namesLoopback(address) {
 		_, port, _ := net.SplitHostPort(address)
-		address = ":" + port
+		return listenEverywhere(port)
 	}
 	return net.Listen("tcp", address)
+}
+
+// listenEverywhere listens on all addresses. Go takes a host without 127.0.0.1 for one whose sockets
+// cannot serve both families, and would then choose IPv4.
+func listenEverywhere(port string) (net.Listener, error) {
+	if onlyIPv6() {
+		return net.Listen("tcp6", ":"+port)
+	}
+	return net.Listen("tcp", ":"+port)
+}
+
+// here returns the address at which this host reaches its own [listenEverywhere].
+func here(port string) string {
+	if onlyIPv6() {
+		return net.JoinHostPort("::1", port)
+	}
+	return net.JoinHostPort("127.0.0.1", port)
+}
+
+func onlyIPv6() bool {
+	addrs, _ := net.InterfaceAddrs() // without them, Go's choice stands
+	return len(addrs) > 0 && !slices.ContainsFunc(addrs, func(a net.Addr) bool {
+		prefix, _ := netip.ParsePrefix(a.String())
+		return prefix.Addr().Is4()
+	})
 }
 
 func namesLoopback(address string) bool {

@@ -41,7 +41,7 @@ func (j *Job) visit(ctx context.Context) (net.Conn, error) {
 	j.mu.Unlock()
 	address := j.address
 	if _, port, _ := net.SplitHostPort(address); !j.launched && !namesLoopback(address) {
-		address = net.JoinHostPort("", port) // the address may be that of a host which is gone
+		address = here(port) // the address may be that of a host which is gone
 	}
 	var conn net.Conn
 	if err == nil {

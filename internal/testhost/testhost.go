@@ -44,7 +44,8 @@ func New(t testing.TB, n int) []*Host {
 		h := &Host{t: t, index: i, namespace: fmt.Sprintf("%s-%d", bridge, i), bridge: bridge}
 		hosts[i] = h
 		namespaces = append(namespaces, h.namespace)
-		wiring = append(wiring, fmt.Sprintf("link add name %s up master br0 type veth peer name eth0 address %s netns %s",
+		// The index leaves room for a test to add devices that are listed before this one.
+		wiring = append(wiring, fmt.Sprintf("link add name %s up master br0 type veth peer name eth0 index 100 address %s netns %s",
 			h.port(), h.mac(), h.namespace))
 	}
 	addNamespaces(t, namespaces)

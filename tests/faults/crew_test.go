@@ -68,9 +68,6 @@ func obey(ctx context.Context, t *testing.T) {
 	assert.NoError(t, c.Close())
 }
 
-// envRefusal has a part of the error that a newcomer must get.
-const envRefusal = "TEST_REFUSAL"
-
 func putRoundARing(ctx context.Context, t *testing.T, c *comm.Comm) {
 	d, err := devcomm.New(ctx, c, oneSided)
 	require.NoError(t, err)

@@ -101,3 +101,15 @@ func roll(ctx context.Context, t *testing.T, c *comm.Comm) []int {
 func long() bool { return os.Getenv("LONG_TESTS") != "" }
 
 var oneSided = devcomm.Requirements{Connection: devcomm.ConnectFull, Signals: 1, WorldBarriers: 1}
+
+// swapWithAll sends a block to every other rank, which fills the buffers of all lanes.
+func swapWithAll(ctx context.Context, c *comm.Comm, buf []float32) error {
+	block := len(buf) / c.Size()
+	for distance := 1; distance < c.Size(); distance++ {
+		to, from := (c.Rank()+distance)%c.Size(), (c.Rank()-distance+c.Size())%c.Size()
+		if _, err := comm.SendRecv(ctx, c, buf[distance*block:][:block], from, buf[:block], to, 0); err != nil {
+			return err
+		}
+	}
+	return nil
+}

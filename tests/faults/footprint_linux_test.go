@@ -42,18 +42,6 @@ func TestLargeMessagesTakeLittleOfTheLibrarysMemory(t *testing.T) {
 	})
 }
 
-// swapWithAll sends a block to every other rank, which fills the buffers of all lanes.
-func swapWithAll(ctx context.Context, c *comm.Comm, buf []float32) error {
-	block := len(buf) / c.Size()
-	for distance := 1; distance < c.Size(); distance++ {
-		to, from := (c.Rank()+distance)%c.Size(), (c.Rank()-distance+c.Size())%c.Size()
-		if _, err := comm.SendRecv(ctx, c, buf[distance*block:][:block], from, buf[:block], to, 0); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // memoryStatus returns a field of /proc/self/status, in bytes.
 func memoryStatus(t *testing.T, field string) int {
 	status, err := os.ReadFile("/proc/self/status")

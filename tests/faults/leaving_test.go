@@ -2,6 +2,7 @@ package faults
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -82,4 +83,21 @@ func TestWhatWasSentJustBeforeCloseIsDelivered(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAPanicWithCloseDeferredIsPrintedAndNamed(t *testing.T) {
+	const culprit = 1
+	eachTransport(t, func(t *testing.T, l testjob.Layout) {
+		job := l.Start(t, 3, func(ctx context.Context, c *comm.Comm) {
+			err := collectives.Barrier(ctx, c)
+			if c.Rank() == culprit {
+				panic("out of coffee")
+			}
+			assertBlames(t, cmp.Or(err, collectives.Barrier(ctx, c)), culprit)
+		})
+		job.ExpectAll(culprit)
+		output, err := job.Wait(culprit)
+		assert.Error(t, err)
+		assert.Contains(t, output, "panic: out of coffee")
+	})
 }

@@ -3,7 +3,14 @@ package faults
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -59,5 +66,126 @@ func TestRanksMayDifferInWhatIsTheirOwn(t *testing.T) {
 	job.Launch(0, "GOMAXPROCS=1")
 	job.Launch(1, "GOMAXPROCS=8", "TUTTI_INIT_TIMEOUT=1h")
 	job.Launch(2, "TUTTI_INTERFACE=127.0.0.0/8")
+	job.ExpectAll()
+}
+
+func TestRankZeroMayBeLate(t *testing.T) {
+	t.Parallel()
+	late := 300 * time.Millisecond
+	if long() {
+		late = 10 * time.Second
+	}
+	job := testjob.ByHand.Prepare(t, 3, func(ctx context.Context, rank int) { joinAndSum(ctx, t, rank) })
+	job.Launch(1)
+	job.Launch(2)
+	job.AwaitAll("joining", 0)
+	time.Sleep(late)
+	job.Launch(0)
+	job.ExpectAll()
+}
+
+// envRefusal has a part of the error that a process must get from Init.
+const envRefusal = "TEST_REFUSAL"
+
+// prepareToJoin returns a job of three whose processes join it, unless they are to be refused.
+func prepareToJoin(t *testing.T) *testjob.Job {
+	return testjob.ByHand.Prepare(t, 3, func(ctx context.Context, rank int) {
+		if want := os.Getenv(envRefusal); want != "" {
+			_, err := comm.Init(ctx)
+			assert.ErrorContains(t, err, want)
+		} else {
+			joinAndSum(ctx, t, rank)
+		}
+	})
+}
+
+func TestATimeoutNamesTheMissingRanks(t *testing.T) {
+	t.Parallel()
+	for rank, missing := range []string{"missing ranks 1, 2", "rank 0 is missing"} {
+		t.Run(missing, func(t *testing.T) {
+			job := prepareToJoin(t)
+			job.Launch(rank, "TUTTI_INIT_TIMEOUT=500ms", envRefusal+"="+missing)
+			job.Expect(rank)
+		})
+	}
+}
+
+func TestAProcessThatDoesNotBelongIsToldAndHarmsNobody(t *testing.T) {
+	job := prepareToJoin(t)
+	job.Launch(0, "TUTTI_TLS=1")
+	awaitListener(t, job.Getenv(0, "TUTTI_ADDR"))
+	for _, odd := range []struct {
+		like         int
+		env, refusal string
+	}{
+		{1, "TUTTI_TOKEN=another", "another job"},
+		{0, "TUTTI_TOKEN=another", "another program or job"},
+		{1, "TUTTI_SIZE=4", "sizes differ"},
+		{1, "TUTTI_TLS=0", "it has TUTTI_TLS=1, and this rank has not"},
+	} {
+		job.Expect(job.Add(odd.like, "TUTTI_TLS=1", odd.env, envRefusal+"="+odd.refusal))
+	}
+	job.Launch(1, "TUTTI_TLS=1")
+	job.Launch(2, "TUTTI_TLS=1")
+	job.ExpectAll()
+}
+
+func TestOneOfTwoProcessesWithTheSameRankIsTold(t *testing.T) {
+	job := testjob.ByHand.Prepare(t, 3, func(ctx context.Context, _ int) {
+		c, err := comm.Init(ctx)
+		if err == nil {
+			assert.Equal(t, []int{0, 1, 2}, roll(ctx, t, c))
+			assert.NoError(t, c.Close())
+			return
+		}
+		assert.ErrorContains(t, err, "rank 1 is given twice")
+		// Only now may the job become whole, or the second would find no rendezvous.
+		t.Setenv("TUTTI_RANK", "2")
+		joinAndRoll(ctx, t)
+	})
+	job.Launch(0)
+	job.Launch(1)
+	for _, process := range []int{job.Add(1), 1, 0} {
+		job.Expect(process)
+	}
+}
+
+func joinAndRoll(ctx context.Context, t *testing.T) {
+	c, err := comm.Init(ctx)
+	require.NoError(t, err)
+	assert.Equal(t, others(c.Size(), nil), roll(ctx, t, c))
+	assert.NoError(t, c.Close())
+}
+
+func TestThePortOfAnotherProgramIsNamed(t *testing.T) {
+	job := prepareToJoin(t)
+	l, err := net.Listen("tcp", job.Getenv(0, "TUTTI_ADDR"))
+	require.NoError(t, err)
+	server := &httptest.Server{Listener: l, Config: new(http.Server)}
+	server.Start()
+	defer server.Close()
+	for rank := range 2 {
+		job.Launch(rank, envRefusal+"=the port belongs to another program")
+		job.Expect(rank)
+	}
+}
+
+func TestRanksMayDifferInTheirProcessors(t *testing.T) {
+	job := testjob.ByHand.Prepare(t, 3, func(ctx context.Context, _ int) {
+		c, err := comm.Init(ctx)
+		require.NoError(t, err)
+		defer c.Close()
+		rng, buf := rand.New(rand.NewPCG(1, uint64(c.Rank()))), make([]float32, 100_003)
+		for i := range buf {
+			buf[i] = float32(rng.NormFloat64())
+		}
+		require.NoError(t, collectives.AllReduce(ctx, c, buf, buf, collectives.Avg))
+		all, err := collectives.AllGatherValue(ctx, c, buf)
+		require.NoError(t, err)
+		assert.Len(t, slices.CompactFunc(all, slices.Equal), 1, "all have the same bits")
+	})
+	job.Launch(1, "GODEBUG=cpu.avx512f=off")
+	job.Launch(2, "GODEBUG=cpu.avx512f=off,cpu.avx2=off")
+	job.LaunchAll()
 	job.ExpectAll()
 }

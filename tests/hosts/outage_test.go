@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -14,6 +13,7 @@ import (
 )
 
 func TestAHostThatFallsSilentIsNamed(t *testing.T) {
+	t.Parallel()
 	const ranks, lost = 3, 2
 	job := testjob.OnHosts("2+1", 0, 0, 1).Start(t, ranks, func(ctx context.Context, c *comm.Comm) {
 		require.NoError(t, checkSum(ctx, c, 1))
@@ -27,7 +27,7 @@ func TestAHostThatFallsSilentIsNamed(t *testing.T) {
 		require.ErrorAs(t, err, &e)
 		assert.ErrorContains(t, e, "unreachable")
 		assert.NotEqual(t, c.Rank() == lost, e.Rank == lost, "each side blames the other: %v", err)
-	}, comm.WithPeerTimeout(2*time.Second))
+	}, comm.WithPeerTimeout(peerTimeout))
 	for rank := range ranks {
 		job.Await(rank, "connected")
 	}

@@ -1,0 +1,89 @@
+package faults
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tutti-go/tutti/collectives"
+	"github.com/tutti-go/tutti/comm"
+	"github.com/tutti-go/tutti/internal/testjob"
+)
+
+func reduceOf[T collectives.Number](count int, op collectives.Op) collective {
+	return func(ctx context.Context, c *comm.Comm, _ []float32) error {
+		buf := make([]T, count)
+		return collectives.AllReduce(ctx, c, buf, buf, op)
+	}
+}
+
+func broadcastFrom(root int) collective {
+	return func(ctx context.Context, c *comm.Comm, _ []float32) error {
+		return collectives.Broadcast(ctx, c, []int{0}, root)
+	}
+}
+
+func assertMismatch(t *testing.T, err error, seq int) {
+	t.Helper()
+	var e *comm.MismatchError
+	if assert.ErrorAs(t, err, &e) {
+		assert.Equal(t, seq, e.Seq, "%v", err)
+	}
+}
+
+func TestProcessesThatDisagreeAreTold(t *testing.T) {
+	const sum = collectives.Sum
+	eachTransport(t, func(t *testing.T, l testjob.Layout) {
+		l.Run(t, 4, func(ctx context.Context, world *comm.Comm) {
+			for _, calls := range [][2]collective{
+				{reduceOf[float32](1000, sum), reduceOf[float32](998, sum)},
+				{reduceOf[float32](0, sum), reduceOf[float32](1, sum)},
+				{reduceOf[float32](2, sum), reduceOf[float32](1<<20, sum)},
+				{reduceOf[float32](4, sum), reduceOf[int32](4, sum)},
+				{reduceOf[float32](4, sum), reduceOf[float32](4, collectives.Max)},
+				{broadcastFrom(1), broadcastFrom(0)},
+			} {
+				c, err := world.Dup(ctx)
+				require.NoError(t, err)
+				assertMismatch(t, calls[c.Rank()%2](ctx, c, nil), 1)
+				require.NoError(t, c.Close())
+			}
+		})
+	})
+}
+
+// A rank that only sends runs ahead, until it has long forgotten the call that the other waits in.
+func TestAMismatchIsFoundThousandsOfCallsLater(t *testing.T) {
+	const ahead = 3000
+	gatherTo := func(root int) collective {
+		return func(ctx context.Context, c *comm.Comm, _ []float32) error {
+			return collectives.Gather(ctx, c, make([]int, 2), []int{0}, root)
+		}
+	}
+	for name, calls := range map[string][2]collective{
+		"it gets other data": {broadcastFrom(0), reduceOf[int](1, collectives.Sum)},
+		"both send":          {broadcastFrom(0), broadcastFrom(1)},
+		"another collective": {gatherTo(1), broadcastFrom(0)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachTransport(t, func(t *testing.T, l testjob.Layout) {
+				l.Run(t, 2, func(ctx context.Context, c *comm.Comm) {
+					if c.Rank() == 1 {
+						time.Sleep(50 * time.Millisecond)
+					}
+					err := calls[c.Rank()](ctx, c, nil)
+					for i := 0; err == nil && i < ahead; i++ {
+						err = broadcastFrom(0)(ctx, c, nil)
+					}
+					if err == nil {
+						err = collectives.Barrier(ctx, c)
+					}
+					assertMismatch(t, err, 1)
+				})
+			})
+		})
+	}
+}
