@@ -1,0 +1,73 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tutti-go/tutti/comm"
+	"github.com/tutti-go/tutti/internal/testjob"
+)
+
+const testSteps = 1000
+
+func undisturbed(t *testing.T) (m *model) {
+	require.NoError(t, comm.Run(t.Context(), 1, func(ctx context.Context, c *comm.Comm) (err error) {
+		m, err = train(ctx, c, testSteps, func(*comm.Comm, *model) {})
+		return err
+	}))
+	return m
+}
+
+// With -v, this logs the time from the kill to the end of the next step.
+func TestKillingRankZeroChangesNothing(t *testing.T) {
+	const ranks, fatalStep = 4, 110
+	for _, l := range []testjob.Layout{testjob.Processes, testjob.ByHandTCP} {
+		t.Run(l.Name, func(t *testing.T) {
+			job := l.Prepare(t, ranks, func(ctx context.Context, rank int) {
+				c, err := comm.Init(ctx)
+				require.NoError(t, err)
+				size := 0
+				m, err := train(ctx, c, testSteps, func(c *comm.Comm, m *model) {
+					switch size = c.Size(); {
+					case m.step == fatalStep && size == ranks && rank == 0:
+						fmt.Println("halfway")
+						testjob.Hear()
+					case size < ranks:
+						fmt.Println("recovered")
+						time.Sleep(20 * time.Millisecond) // so that the replacement cannot come too late
+					}
+				})
+				require.NoError(t, err)
+				assert.Equal(t, ranks, size)
+				if rank == 0 { // the replacement, which had the most to learn
+					want := undisturbed(t)
+					assert.Greater(t, want.accuracy(), 0.85)
+					assert.InDelta(t, want.accuracy(), m.accuracy(), 0.001)
+					assert.InDeltaSlice(t, want.weights[:], m.weights[:], 1e-4)
+				}
+			})
+			job.LaunchAll()
+			job.Await(0, "halfway")
+			start := time.Now()
+			job.Kill(0)
+			job.AwaitAll("recovered", 0)
+			t.Logf("recovered in %v", time.Since(start))
+			job.Add(0)
+			job.ExpectAll(0)
+		})
+	}
+}
+
+func TestRanksThatAreAStepApartAgreeOnTheLater(t *testing.T) {
+	testjob.Goroutines.Run(t, 3, func(ctx context.Context, c *comm.Comm) {
+		m := model{step: []int{7, 8, 0}[c.Rank()]}
+		m.weights[0] = float32(m.step)
+		require.NoError(t, agree(ctx, c, &m))
+		assert.Equal(t, model{step: 8, weights: [classes * features]float32{8}}, m)
+	})
+}

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log"
+	"slices"
+	"time"
+
+	"github.com/tutti-go/tutti/collectives"
+	"github.com/tutti-go/tutti/comm"
+)
+
+const (
+	batchSize = 128 // over all ranks
+	lookEvery = 20  // steps, for newcomers
+)
+
+// train fits a model whatever becomes of the other ranks, and calls progress after each step.
+// It takes over c.
+func train(ctx context.Context, c *comm.Comm, steps int, progress func(*comm.Comm, *model)) (*model, error) {
+	m := new(model)
+	for {
+		waiting, err := work(ctx, c, m, steps, progress)
+		if err == nil && waiting == 0 {
+			return m, c.Close()
+		}
+		next, err := regroup(ctx, c, waiting, err)
+		c.Close()
+		if err != nil {
+			return nil, err
+		}
+		c = next
+	}
+}
+
+// regroup returns the communicator to go on with, after a failure or because newcomers wait.
+func regroup(ctx context.Context, c *comm.Comm, waiting int, failure error) (*comm.Comm, error) {
+	if failure == nil {
+		// A newcomer that has gone since it was counted must not hold up the training.
+		brief, cancel := context.WithTimeout(ctx, 10*time.Second)
+		defer cancel()
+		next, err := c.Grow(brief, c.Size()+waiting)
+		if err == nil {
+			return next, nil
+		}
+		failure = err
+	} else if _, died := errors.AsType[*comm.RankError](failure); !died {
+		return nil, failure
+	}
+	next, err := c.Shrink(ctx)
+	if err == nil && next.Rank() == 0 {
+		log.Printf("going on with %d of %d ranks: %v", next.Size(), c.Size(), failure)
+	}
+	return next, err
+}
+
+// work trains until it is done, a call fails or newcomers wait.
+func work(ctx context.Context, c *comm.Comm, m *model, steps int, progress func(*comm.Comm, *model)) (waiting int, err error) {
+	if err := agree(ctx, c, m); err != nil {
+		return 0, err
+	}
+	grad := make([]float32, len(m.weights))
+	for m.step < steps {
+		m.gradient(grad, batchSize*c.Rank()/c.Size(), batchSize*(c.Rank()+1)/c.Size())
+		if err := collectives.AllReduce(ctx, c, grad, grad, collectives.Sum); err != nil {
+			return 0, err
+		}
+		m.update(grad, 1-float32(m.step)/float32(steps))
+		progress(c, m)
+		if m.step%lookEvery == 0 {
+			if waiting, err := c.Waiting(ctx); err != nil || waiting > 0 {
+				return waiting, err
+			}
+		}
+	}
+	return 0, nil
+}
+
+// agree gives all ranks the model of the one that is furthest. They may differ, since an AllReduce can
+// succeed on some ranks and fail on others, and a newcomer is at step 0.
+func agree(ctx context.Context, c *comm.Comm, m *model) error {
+	steps, err := collectives.AllGatherValue(ctx, c, m.step)
+	if err != nil {
+		return err
+	}
+	furthest := []model{*m} // a copy, because a call that fails may leave half of its result
+	if err := collectives.Broadcast(ctx, c, furthest, slices.Index(steps, slices.Max(steps))); err != nil {
+		return err
+	}
+	*m = furthest[0]
+	return nil
+}
