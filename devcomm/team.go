@@ -20,14 +20,21 @@ type Team struct {
 }
 
 // World returns the team of all ranks.
-func (d *Comm) World() Team { return d.world }
+func (d *Comm) World() Team { return d.orNone().world }
 
 // Local returns the team of the consecutive ranks that reach each other by load and store. All local
 // teams have one size: the greatest common divisor of the lengths of the runs of ranks that do.
-func (d *Comm) Local() Team { return d.local }
+func (d *Comm) Local() Team { return d.orNone().local }
 
 // Rail returns the team of the ranks that have this rank's place in their local teams.
-func (d *Comm) Rail() Team { return d.rail }
+func (d *Comm) Rail() Team { return d.orNone().rail }
+
+func (d *Comm) orNone() *Comm {
+	if d == nil {
+		return new(Comm)
+	}
+	return d
+}
 
 // findTeams returns the world, local and rail teams.
 func findTeams(g *group.Group) (world, local, rail onesided.Team) {
@@ -55,7 +62,13 @@ func (t Team) Rank() int { return t.ranks.Rank }
 func (t Team) Stride() int { return t.ranks.Stride }
 
 // Peer returns the communicator's number for the team's rank i, which is what puts and gets take.
-func (t Team) Peer(i int) int { return t.ranks.First + i*t.ranks.Stride }
+// If the team has no such rank it returns -1, which they refuse.
+func (t Team) Peer(i int) int {
+	if i < 0 || i >= t.Size() {
+		return -1
+	}
+	return t.ranks.First + i*t.ranks.Stride
+}
 
 // Barrier flushes g, and returns once every rank of the team has called it with the same context and id.
 // So it orders the context's puts, and stores through direct pointers. Ids count from 0 up to what the

@@ -2,6 +2,7 @@ package gin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/tutti-go/tutti/internal/onesided"
@@ -22,24 +23,24 @@ func (g *Context) Signal(ctx context.Context, peer, id int, n uint64) error {
 	return start[byte](ctx, g, "signal", onesided.Transfer{Peer: peer}, nil, []Action{AddSignal(id, n)})
 }
 
-// WaitSignal waits until a signal has reached least. It fails once all other ranks have closed the
-// communicator.
+// WaitSignal waits until a signal has reached least. It fails once all other ranks have closed their
+// device communicators.
 func (g *Context) WaitSignal(ctx context.Context, id int, least uint64) error {
-	return wrap("waitsignal", g.core().WaitSignal(ctx, id, least))
+	return waited("waitsignal", "signal", id, g.core().WaitSignal(ctx, id, least))
 }
 
 // WaitMore adds n to a signal's shadow, and waits until the signal has reached that. After an error
 // the shadow is as it was.
 func (g *Context) WaitMore(ctx context.Context, id int, n uint64) error {
 	_, err := g.core().WaitMore(ctx, id, n, false)
-	return wrap("waitmore", err)
+	return waited("waitmore", "signal", id, err)
 }
 
 // Follow is like [Context.WaitMore], but then moves the shadow all the way up to the signal. It returns
 // how far the shadow has moved in all, which is at least n.
 func (g *Context) Follow(ctx context.Context, id int, n uint64) (uint64, error) {
 	moved, err := g.core().WaitMore(ctx, id, n, true)
-	return moved, wrap("follow", err)
+	return moved, waited("follow", "signal", id, err)
 }
 
 // ReadSignal returns a signal without waiting.
@@ -57,7 +58,7 @@ func (g *Context) ResetSignal(id int) error {
 
 // WaitCounter waits until a counter has reached least.
 func (g *Context) WaitCounter(ctx context.Context, id int, least uint64) error {
-	return wrap("waitcounter", g.core().WaitCounter(ctx, id, least))
+	return waited("waitcounter", "counter", id, g.core().WaitCounter(ctx, id, least))
 }
 
 // ReadCounter returns a counter without waiting.
@@ -75,6 +76,14 @@ func (g *Context) ResetCounter(id int) error {
 // Flush waits until the context's earlier puts are visible at their targets and its earlier gets have
 // landed. It returns the first failure among them that no call has reported.
 func (g *Context) Flush(ctx context.Context) error { return wrap("flush", g.core().Flush(ctx)) }
+
+// waited says, in the error of a wait that ran out of time, what it was for.
+func waited(verb, what string, id int, err error) error {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("%s: %s %d: %w", verb, what, id, err)
+	}
+	return wrap(verb, err)
+}
 
 func wrap(verb string, err error) error {
 	if err == nil {

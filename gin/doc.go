@@ -15,8 +15,8 @@
 // # Errors
 //
 // Ranges, peers and identifiers are checked at the origin and again at the target, and a bad one writes
-// nothing and breaks nothing. If only the target can tell, as when it has released its window on
-// another host, the next flush returns the error, and signals to that peer are held back until then.
+// nothing and breaks nothing. If only the target can tell, as when it has released its window and
+// is reached over a network, the next flush returns the error, and signals to that peer are held back until then.
 // A put or get that has to wait for thousands before it flushes too, and so may fail in their place.
 //
 // Waits end with their context.Context, which breaks nothing, or with the communicator.

@@ -3,6 +3,7 @@ package gin
 import (
 	"context"
 
+	"github.com/tutti-go/tutti/comm"
 	"github.com/tutti-go/tutti/internal/elem"
 	"github.com/tutti-go/tutti/internal/onesided"
 	"github.com/tutti-go/tutti/memory"
@@ -24,7 +25,8 @@ func AddSignal(id int, n uint64) Action { return Action(onesided.AddSignal(id, n
 // IncCounter adds 1 to a counter of the context here, once the source may be reused.
 func IncCounter(id int) Action { return Action(onesided.IncCounter(id)) }
 
-// Put starts to copy src to dst on a peer.
+// Put starts to copy src to dst on a peer. Like every transfer, it only counts its counters if
+// that is comm.NoRank.
 func Put[T any](ctx context.Context, g *Context, peer int, dst Window[T], src memory.Buffer[T], then ...Action) error {
 	return start(ctx, g, "put", onesided.Transfer{Peer: peer}, []Segment[T]{{src, dst}}, then)
 }
@@ -51,6 +53,9 @@ func PutValue[T any](ctx context.Context, g *Context, peer int, dst Window[T], v
 }
 
 func start[T any](ctx context.Context, g *Context, verb string, t onesided.Transfer, list []Segment[T], then []Action) error {
+	if t.Peer == comm.NoRank {
+		return wrap(verb, g.core().Skip(ctx, elem.Cast[onesided.Action](then)))
+	}
 	t.Unit = max(elem.SizeOf[T](), 1)
 	return wrap(verb, g.core().Start(ctx, &t, elem.Cast[onesided.Segment](list), elem.Cast[onesided.Action](then)))
 }

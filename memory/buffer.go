@@ -49,6 +49,9 @@ func Join[T any](pieces ...Buffer[T]) Buffer[T] {
 // Len returns the number of elements.
 func (b Buffer[T]) Len() int { return raw.Buffer(b).Len() / max(elem.SizeOf[T](), 1) }
 
+// Err returns why the buffer cannot be used, or nil: it was made from bad arguments, or has been freed.
+func (b Buffer[T]) Err() error { return raw.Buffer(b).Err() }
+
 // Slice returns the elements i to j, as b[i:j] would.
 func (b Buffer[T]) Slice(i, j int) Buffer[T] {
 	return Buffer[T](raw.Buffer(b).Slice(i, j, elem.SizeOf[T]()))

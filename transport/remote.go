@@ -28,7 +28,7 @@ type Remote struct {
 // Hold reports whether Mapped may be touched, and keeps it so until [Remote.Drop]. A holder must not
 // wait for anything. What another process releases meanwhile stays mapped, and harmless to touch.
 func (r *Remote) Hold() bool {
-	if r.Owner == (Region{}) {
+	if r.Owner.slot == nil {
 		return r.Guard == nil || r.Guard.Load() != 0
 	}
 	_, ok := r.Owner.Hold()
@@ -37,7 +37,7 @@ func (r *Remote) Hold() bool {
 
 // Drop undoes a successful [Remote.Hold].
 func (r *Remote) Drop() {
-	if r.Owner != (Region{}) {
+	if r.Owner.slot != nil {
 		r.Owner.Drop()
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tutti-go/tutti/internal/call"
 	"github.com/tutti-go/tutti/internal/elem"
+	"github.com/tutti-go/tutti/internal/match"
 )
 
 // Split returns the group of the ranks that give the same color, ordered by key and then by rank, or
@@ -44,6 +45,17 @@ func (g *Group) split(ctx context.Context, stamp call.Stamp, color, key int64) (
 		members[i] = g.channel.Member(rank)
 	}
 	return g.node.newGroup(channel, members), nil
+}
+
+// OpenSibling opens a channel of the group's ranks for the collective call that comes next, after
+// which it can be used. The caller must close it.
+func (g *Group) OpenSibling() *match.Channel {
+	channel, members := g.node.matcher.Open(deriveContext(g.channel.Context(), g.Calls())+1), make([]int, g.Size())
+	for rank := range members {
+		members[rank] = g.channel.Member(rank)
+	}
+	channel.Bind(members)
+	return channel
 }
 
 // deriveContext names a new channel after its origin, so that its ranks agree on the name without a

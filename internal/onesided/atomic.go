@@ -2,8 +2,10 @@ package onesided
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
+	"github.com/tutti-go/tutti/internal/elem"
 	"github.com/tutti-go/tutti/transport"
 )
 
@@ -18,6 +20,9 @@ func (c *Context) Atomic(ctx context.Context, peer int, word View, swap bool, co
 	}
 	if word.shape.Len() != 8 {
 		return 0, fmt.Errorf("the window has %d elements: want exactly 1", word.shape.Len()/8)
+	}
+	if word.window != nil && word.Local().Err() == nil && elem.Address(word.Local().Head(8).Bytes)%8 != 0 {
+		return 0, errors.New("the element is not aligned to 8 bytes")
 	}
 	var o *op
 	err := c.locked(ctx, peer, func(rail int, lane transport.Lane) error {
@@ -39,7 +44,7 @@ func (c *Context) Atomic(ctx context.Context, peer int, word View, swap bool, co
 
 // collect waits for an op that is awaited, or abandons it, and returns what its word was.
 func (c *Context) collect(ctx context.Context, o *op) (uint64, error) {
-	err := c.await(ctx, goal{context: c, what: waitOp, op: o, peer: o.peer})
+	err := c.await(ctx, &goal{context: c, what: waitOp, op: o, peer: o.peer})
 	if err != nil {
 		c.hub.cancel(func(other *op) bool { return other == o })
 	} else {

@@ -55,10 +55,10 @@ var errCancelled = errors.New("the operation was abandoned, since a window was r
 // admit says why a call cannot start, if so.
 func (c *Context) admit(ctx context.Context) error {
 	switch {
-	case c == nil:
-		return errors.New("the context is nil")
-	case c.unusable != nil:
+	case c != nil && c.unusable != nil:
 		return c.unusable
+	case c == nil || c.hub == nil:
+		return errors.New("the context is nil, or not one of a device communicator")
 	}
 	err := ctx.Err()
 	if err == nil {
@@ -108,8 +108,8 @@ func (c *Context) locked(ctx context.Context, peer int, start func(rail int, lan
 		}
 		h.engine.Unlock()
 		switch {
-		case err == nil:
-			return nil
+		case err == nil || err == errNoAddress: //nolint:errorlint // never wrapped
+			return err
 		case errors.Is(err, transport.ErrNotConnected):
 			err = h.engine.Wait(ctx, &connected{h, lane})
 		}

@@ -46,7 +46,7 @@ func (c *Context) makeRoom(ctx context.Context) error {
 
 // settle does the waiting of a flush. For a session that is closing it goes on nonetheless.
 func (c *Context) settle(ctx context.Context, closing bool) error {
-	idle := goal{context: c, what: waitFlush, closing: closing}
+	idle := &goal{context: c, what: waitFlush, closing: closing}
 	if err := c.await(ctx, idle); err != nil {
 		return err
 	}

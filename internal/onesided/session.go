@@ -17,6 +17,7 @@ import (
 	"github.com/tutti-go/tutti/internal/elem"
 	"github.com/tutti-go/tutti/internal/fault"
 	"github.com/tutti-go/tutti/internal/group"
+	"github.com/tutti-go/tutti/internal/match"
 	"github.com/tutti-go/tutti/internal/raw"
 	"github.com/tutti-go/tutti/memory"
 	"github.com/tutti-go/tutti/transport"
@@ -44,6 +45,7 @@ type Session struct {
 	hub      *Hub
 	config   Config
 	local    []int
+	presence *match.Channel // carries nothing but the news that a rank has closed the session
 	backend  string
 	contexts []*Context
 	guest    io.Closer
@@ -69,18 +71,15 @@ func Open(ctx context.Context, g *group.Group, config Config) (*Session, error) 
 	st := step{h, call.NewDevice}
 	st.setup.Lock()
 	defer st.setup.Unlock()
-	if err := st.begin(ctx, config.What, config.Refusal); err != nil {
-		return nil, err
-	}
-
+	s := &Session{hub: h, config: config, local: config.Local, presence: g.OpenSibling()}
+	err = st.begin(ctx, config.What, config.Refusal)
 	connecting := config.Stride > 0 && h.backends == nil
-	if connecting {
-		if err := st.connect(ctx); err != nil {
-			return nil, err
-		}
+	if err == nil && connecting {
+		err = st.connect(ctx)
 	}
-	s := &Session{hub: h, config: config, local: config.Local}
-	err = st.furnish(ctx, s)
+	if err == nil {
+		err = st.furnish(ctx, s)
+	}
 	if err == nil && connecting {
 		err = st.publish(ctx, h.otherWindows(s), mainRail+1, connectTimeout, h.sabotage("update windows"))
 	}
@@ -98,7 +97,7 @@ func Open(ctx context.Context, g *group.Group, config Config) (*Session, error) 
 		}
 		return nil, err
 	}
-	h.channel.WatchAll()
+	s.presence.WatchAll()
 	h.engine.Lock()
 	defer h.engine.Unlock()
 	h.sessions[s] = true
@@ -219,6 +218,7 @@ func (s *Session) close() error {
 		}
 	}
 	h.cancel(func(o *op) bool { return o.context.session == s })
+	s.presence.Close()
 	for s.readers.Load() > 0 {
 		time.Sleep(50 * time.Microsecond) // a wait is on its way out
 	}

@@ -15,8 +15,8 @@ func (c *Context) withSignal(ctx context.Context, id int, fn func(signal, shadow
 	if err := c.admit(ctx); err != nil {
 		return err
 	}
-	if err := checkID("signal", id, c.session.config.Signals); err != nil {
-		return err
+	if n := c.session.config.Signals; id < 0 || id >= n {
+		return badID("signal", id, n)
 	}
 	if err := fn(&c.session.signals[c.firstSignal+id], &c.session.shadows[c.firstSignal+id]); err != nil {
 		return c.hub.group.Explain(ctx, err)
@@ -27,7 +27,7 @@ func (c *Context) withSignal(ctx context.Context, id int, fn func(signal, shadow
 // WaitSignal waits until a signal has reached least.
 func (c *Context) WaitSignal(ctx context.Context, id int, least uint64) error {
 	return c.withSignal(ctx, id, func(signal, _ *atomic.Uint64) error {
-		return c.await(ctx, goal{context: c, what: waitSignal, word: signal, id: id, least: least})
+		return c.await(ctx, &goal{context: c, what: waitSignal, word: signal, id: id, least: least})
 	})
 }
 
@@ -36,7 +36,7 @@ func (c *Context) WaitSignal(ctx context.Context, id int, least uint64) error {
 func (c *Context) WaitMore(ctx context.Context, id int, n uint64, follow bool) (moved uint64, err error) {
 	err = c.withSignal(ctx, id, func(signal, shadow *atomic.Uint64) error {
 		least := shadow.Add(n)
-		if err := c.await(ctx, goal{context: c, what: waitSignal, word: signal, id: id, least: least}); err != nil {
+		if err := c.await(ctx, &goal{context: c, what: waitSignal, word: signal, id: id, least: least}); err != nil {
 			shadow.Add(-n)
 			return err
 		}
@@ -66,8 +66,8 @@ func (c *Context) counter(ctx context.Context, id int) (*atomic.Uint64, error) {
 	if err := c.admit(ctx); err != nil {
 		return nil, err
 	}
-	if err := checkID("counter", id, c.session.config.Counters); err != nil {
-		return nil, err
+	if n := c.session.config.Counters; id < 0 || id >= n {
+		return nil, badID("counter", id, n)
 	}
 	return &c.session.counters[c.firstCounter+id], nil
 }
@@ -78,7 +78,7 @@ func (c *Context) WaitCounter(ctx context.Context, id int, least uint64) error {
 	if err != nil {
 		return err
 	}
-	if err := c.await(ctx, goal{context: c, what: waitCounter, word: counter, id: id, least: least}); err != nil {
+	if err := c.await(ctx, &goal{context: c, what: waitCounter, word: counter, id: id, least: least}); err != nil {
 		return c.hub.group.Explain(ctx, err)
 	}
 	return nil
@@ -113,9 +113,9 @@ func (c *Context) Barrier(ctx context.Context, t Team, reserved int) error {
 		id := s.config.Signals + reserved + round
 		to, from := t.First+(t.Rank+1<<round)%t.Size*t.Stride, t.First+(t.Rank+t.Size-1<<round)%t.Size*t.Stride
 		if _, err = c.start(ctx, &Transfer{Peer: to}, nil, []Action{{addReserved, id, 1}}); err == nil {
-			err = c.await(ctx, goal{
+			err = c.await(ctx, &goal{
 				context: c, what: waitBarrier, word: &s.signals[c.firstSignal+id], least: s.shadows[c.firstSignal+id].Add(1),
-				peer: from, from: c.hub.channel.Watch(from),
+				peer: from, from: s.presence.Watch(from),
 			})
 		}
 	}

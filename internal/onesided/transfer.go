@@ -55,10 +55,8 @@ func (c *Context) Start(ctx context.Context, t *Transfer, list []Segment, then [
 	if err := c.admitTo(ctx, t.Peer); err != nil {
 		return err
 	}
-	for _, a := range then {
-		if err := c.checkAction(a); err != nil {
-			return err
-		}
+	if err := c.checkActions(then); err != nil {
+		return err
 	}
 	if err := c.makeRoom(ctx); err != nil {
 		return err
@@ -70,49 +68,61 @@ func (c *Context) Start(ctx context.Context, t *Transfer, list []Segment, then [
 	return err
 }
 
-func (c *Context) checkAction(a Action) error {
-	switch config := &c.session.config; a.kind {
-	case addSignal:
-		return checkID("signal", a.id, config.Signals)
-	case incCounter:
-		return checkID("counter", a.id, config.Counters)
+// Skip does what is left of a put that has no peer.
+func (c *Context) Skip(ctx context.Context, then []Action) error {
+	if err := c.admit(ctx); err != nil {
+		return err
+	}
+	if err := c.checkActions(then); err != nil {
+		return err
+	}
+	for _, a := range then {
+		if a.kind == incCounter {
+			c.session.counters[c.firstCounter+a.id].Add(1)
+		}
 	}
 	return nil
 }
 
-func checkID(what string, id, n int) error {
-	if id < 0 || id >= n {
-		return fmt.Errorf("%s %d is out of range: the requirements asked for %d", what, id, n)
+func (c *Context) checkActions(then []Action) error {
+	config := &c.session.config
+	for i := range then {
+		switch a := &then[i]; {
+		case a.kind == addSignal && uint(a.id) >= uint(config.Signals):
+			return badID("signal", a.id, config.Signals)
+		case a.kind == incCounter && uint(a.id) >= uint(config.Counters):
+			return badID("counter", a.id, config.Counters)
+		}
 	}
 	return nil
+}
+
+func badID(what string, id, n int) error {
+	return fmt.Errorf("%s %d is out of range: the requirements asked for %d", what, id, n)
 }
 
 // start hands a transfer to its lane, and returns its op if that is to be awaited.
 func (c *Context) start(ctx context.Context, t *Transfer, list []Segment, then []Action) (o *op, err error) {
-	h, unaddressed := c.hub, false
+	h := c.hub
 	err = c.locked(ctx, t.Peer, func(rail int, lane transport.Lane) error {
 		o = c.newOp(t.Peer, lane)
-		segments, err := h.flatten(o, t, rail, list)
-		defer clear(segments)
-		if unaddressed = err == errNoAddress; unaddressed { //nolint:errorlint // likewise
-			o.recycle()
-			return nil
-		}
-		if err != nil {
-			o.recycle()
-			return err
-		}
 		if o.awaited = t.awaited; t.awaited {
 			o.done.Store(false)
 		}
-		if t.Get {
-			return o.started(lane.Get(segments, o))
+		err := h.flatten(o, t, rail, list)
+		switch {
+		case err != nil:
+			o.recycle()
+		case t.Get:
+			err = o.started(lane.Get(h.list, o))
+		default:
+			err = c.put(o, rail, h.list, then)
 		}
-		return c.put(o, rail, segments, then)
+		for i := range h.list {
+			h.list[i].Local = nil // or the program's buffer could not be collected
+		}
+		return err
 	})
-	if unaddressed {
-		return nil, errNoAddress
-	}
 	return o, err
 }
 
@@ -149,30 +159,27 @@ func (c *Context) put(o *op, rail int, segments []transport.Segment, then []Acti
 
 var errNoAddress = errors.New("a local buffer has no address that the lane can use")
 
-// flatten checks a list, and cuts it into the runs that a lane takes. Of an empty element it looks at
-// nothing but the reason why a range was bad.
-func (h *Hub) flatten(o *op, t *Transfer, rail int, list []Segment) ([]transport.Segment, error) {
+// flatten checks a list, and cuts it into h.list, the runs that a lane takes. Of an empty element it
+// looks at nothing but the reason why a range was bad.
+func (h *Hub) flatten(o *op, t *Transfer, rail int, list []Segment) (err error) {
 	var (
-		segments  = h.list[:0]
 		window    *Window
 		remote    *transport.Remote
 		addressed = true
 	)
-	defer func() { h.list = segments[:0] }()
+	h.list = h.list[:0]
 	for i := range list {
 		local, view := &list[i].Local, &list[i].Remote
 		if t.Value != nil {
 			o.value = append(o.value[:0], t.Value...)
 			local = new(raw.Of(o.value))
 		}
-		bytes, plain := local.Host()
-		plain = plain && view.shape.IsRun() && len(bytes) > 0 && len(bytes) == view.shape.Len()
-		var err error
+		bytes, offset, plain := raw.Plain(local, &view.shape)
 		if !plain {
 			if local.Len() == 0 && view.shape.Len() == 0 && local.Misuse() == nil && view.shape.Misuse() == nil {
 				continue
 			}
-			err = raw.CheckPair("the local buffer", *local, "the window", view.shape, t.Unit)
+			err = raw.CheckPair(t.source(), *local, "the window", view.shape, t.Unit)
 		}
 		if err == nil && (view.window != window || window == nil) {
 			window = view.window
@@ -180,25 +187,43 @@ func (h *Hub) flatten(o *op, t *Transfer, rail int, list []Segment) ([]transport
 		}
 		switch {
 		case err != nil && len(list) > 1:
-			return segments, fmt.Errorf("segment %d: %w", i, err)
+			return fmt.Errorf("segment %d: %w", i, err)
 		case err != nil:
-			return segments, err
+			return err
 		case plain:
-			segments = append(segments, transport.Segment{Local: bytes, Remote: remote, Offset: int(view.shape.Offset())})
+			h.add(bytes, remote, offset)
 		case addressed:
-			addressed = raw.Zip(*local, view.shape, func(here, there raw.Run) error {
-				if here.Block != nil && here.Block.Space&raw.Addressable == 0 {
-					return errNoAddress
-				}
-				segments = append(segments, transport.Segment{Local: here.Bytes, Remote: remote, Offset: there.Offset})
-				return nil
-			}) == nil
+			addressed = h.addRuns(*local, view.shape, remote) == nil
 		}
 	}
 	if !addressed {
-		return segments, errNoAddress
+		return errNoAddress
 	}
-	return segments, nil
+	return nil
+}
+
+func (t *Transfer) source() string {
+	if t.Value != nil {
+		return "the value"
+	}
+	return "the local buffer"
+}
+
+// add fills in the fields one by one, since copying a struct that has just been built stalls the processor.
+func (h *Hub) add(local []byte, remote *transport.Remote, offset int) {
+	h.list = slices.Grow(h.list, 1)[:len(h.list)+1]
+	s := &h.list[len(h.list)-1]
+	s.Local, s.Remote, s.Offset = local, remote, offset
+}
+
+func (h *Hub) addRuns(local, shape raw.Buffer, remote *transport.Remote) error {
+	return raw.Zip(local, shape, func(here, there raw.Run) error {
+		if here.Block != nil && here.Block.Space&raw.Addressable == 0 {
+			return errNoAddress
+		}
+		h.add(here.Bytes, remote, there.Offset)
+		return nil
+	})
 }
 
 func (h *Hub) reach(w *Window, rail, peer int) (*transport.Remote, error) {

@@ -57,7 +57,7 @@ func (g *goal) hopeless() error {
 	case err != nil:
 		return err
 	case g.what == waitSignal:
-		return c.hub.channel.Deserted()
+		return c.session.presence.Deserted()
 	case g.what == waitBarrier && g.from.Gone():
 		return g.from.Err()
 	}
@@ -90,11 +90,11 @@ func (g *goal) String() string {
 }
 
 // await waits for a goal. The error has not been explained.
-func (c *Context) await(ctx context.Context, want goal) (err error) {
+func (c *Context) await(ctx context.Context, want *goal) (err error) {
 	e := c.hub.engine
 	if !want.reached() {
 		g := goals.Get().(*goal)
-		if *g = want; c.rail == mainRail && want.what <= waitBarrier {
+		if *g = *want; c.rail == mainRail && want.what <= waitBarrier {
 			err = e.Watch(ctx, g)
 		} else {
 			err = e.Wait(ctx, g)

@@ -29,7 +29,7 @@ const (
 	framePut               // the header is the signal; see [signalHeader]
 	frameGet               // has descriptors but no payload
 	frameAtomic            // Tag is 1 for a swap, Context the comparand, Args the region, offset and value
-	frameFlush             // Context is the stream
+	frameFlush             // Context is the stream; see also [tagResume]
 	frameReply             // answers the oldest of those three: any data, then a byte that is 1 if they are valid
 	frameRefused           // a put of the stream in Context had no place
 	frameBye               // Args[0] is how many puts of streams have arrived

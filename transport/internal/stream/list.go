@@ -2,6 +2,7 @@ package stream
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/tutti-go/tutti/internal/elem"
 	"github.com/tutti-go/tutti/internal/reduce"
@@ -13,16 +14,21 @@ func (l *Lane) Put(list []transport.Segment, then transport.Signal, done transpo
 	if err := l.checkSignal(&then); err != nil {
 		return false, err
 	}
-	o, framed, err := l.mapList(opPut, list)
+	size, framed, err := l.checkList(list)
 	if err != nil {
 		return false, err
 	}
-	o.header, o.done = signalHeader(then), done
 
-	// A store may raise the signal only if no frame of the lane could still be on its way, and no op
-	// that has ended in place may still need the remote.
-	s, word, empty := &l.streams, then.Word.Remote, len(o.list) == 0
-	if word != nil && word.Mapped != nil && !framed && s.settled == s.issued && (!empty || l.idle()) {
+	// A store may raise the signal only if no frame of the lane could still be on its way.
+	s, word, empty := &l.streams, then.Word.Remote, size == 0
+	stores := !framed && then.Notice.Kind == 0 && (word == nil || word.Mapped != nil && s.settled == s.issued)
+	if stores && size <= pollBudget && l.idle() {
+		err := l.store(list, &then)
+		return err == nil, err
+	}
+	o := l.listOp(opPut, list)
+	o.header, o.done = signalHeader(then), done
+	if stores && !empty { // an op that has ended in place must not need the remote
 		o.word = then.Word
 	} else {
 		o.signalled = word != nil || then.Notice.Kind != 0
@@ -41,24 +47,19 @@ func (l *Lane) Put(list []transport.Segment, then transport.Signal, done transpo
 
 // Get implements [transport.Lane].
 func (l *Lane) Get(list []transport.Segment, done transport.Completion) (bool, error) {
-	o, _, err := l.mapList(opGet, list)
-	if err != nil {
-		return false, err
+	if size, _, err := l.checkList(list); err != nil || size == 0 {
+		return err == nil, err
 	}
-	if len(o.list) == 0 {
-		l.recycle(o)
-		return true, nil
-	}
+	o := l.listOp(opGet, list)
 	o.done = done
 	return l.start(o)
 }
 
-// mapList makes an op of the segments that have data, and reports whether any needs a frame.
-func (l *Lane) mapList(kind opKind, list []transport.Segment) (o *op, framed bool, err error) {
+// checkList checks the segments that have data, and returns their size and whether any needs a frame.
+func (l *Lane) checkList(list []transport.Segment) (size int, framed bool, err error) {
 	if err := l.usable(); err != nil {
-		return nil, false, err
+		return 0, false, err
 	}
-	o = l.newOp(kind)
 	var checked *transport.Remote
 	for i := range list {
 		s := &list[i]
@@ -71,13 +72,37 @@ func (l *Lane) mapList(kind opKind, list []transport.Segment) (o *op, framed boo
 		if err == nil && (s.Offset < 0 || len(s.Local) > s.Remote.Size-s.Offset) {
 			err = fmt.Errorf("%d bytes at %d lie outside remote memory of %d bytes", len(s.Local), s.Offset, s.Remote.Size)
 		}
-		if err != nil {
-			l.recycle(o)
-			return nil, false, fmt.Errorf("segment %d: %w", i, err)
+		switch {
+		case err != nil && len(list) > 1:
+			return 0, false, fmt.Errorf("segment %d: %w", i, err)
+		case err != nil:
+			return 0, false, err
 		}
-		o.list, framed = append(o.list, *s), framed || s.Remote.Mapped == nil
+		size, framed = size+len(s.Local), framed || s.Remote.Mapped == nil
 	}
-	return o, framed, nil
+	return size, framed, nil
+}
+
+// listOp makes an op of the segments that have data.
+func (l *Lane) listOp(kind opKind, list []transport.Segment) *op {
+	o := l.newOp(kind)
+	o.list = slices.DeleteFunc(append(o.list, list...), func(s transport.Segment) bool { return len(s.Local) == 0 })
+	return o
+}
+
+// store carries out a short put that needs neither a frame nor a place in the queue.
+func (l *Lane) store(list []transport.Segment, then *transport.Signal) error {
+	for i := range list {
+		if s := &list[i]; len(s.Local) > 0 && !copySegment(s, opPut, false) {
+			return transport.ErrStale
+		}
+	}
+	if then.Word.Remote == nil {
+		return nil
+	}
+	var add transport.Atomic
+	add.Remote, add.Offset, add.Value = then.Word.Remote, then.Word.Offset, then.Add
+	return l.applyMapped(&add)
 }
 
 // checkLive refuses a remote that is known to be stale.
@@ -90,7 +115,7 @@ func checkLive(r *transport.Remote) error {
 }
 
 func (l *Lane) checkSignal(s *transport.Signal) error {
-	if l.streams.refused[s.Stream] {
+	if len(l.streams.refused) > 0 && l.streams.refused[s.Stream] {
 		return errUnflushed
 	}
 	if s.Word.Remote == nil {
@@ -121,24 +146,32 @@ const streamSize = 4 << 20
 func (l *Lane) copyMapped(o *op) int {
 	o.streaming = o.streaming || len(o.list[o.at].Local) >= streamSize
 	s := o.take(pollBudget)
-	if !s.Remote.Hold() {
+	if !copySegment(&s, o.kind, o.streaming) {
 		l.finish(transport.ErrStale)
 		return 0
 	}
-	dst, src := s.Remote.Mapped[s.Offset:], s.Local
-	if o.kind == opGet {
+	return len(s.Local)
+}
+
+// copySegment reports whether the mapped memory was still there.
+func copySegment(s *transport.Segment, kind opKind, streaming bool) bool {
+	if !s.Remote.Hold() {
+		return false
+	}
+	dst, src := s.Remote.Mapped[s.Offset:][:len(s.Local)], s.Local
+	if kind == opGet {
 		dst, src = src, dst
 	}
 	switch {
-	case len(s.Local) < 2<<10 || elem.Overlap(dst[:len(s.Local)], src[:len(s.Local)]):
+	case len(src) < 2<<10 || elem.Overlap(dst, src):
 		copy(dst, src)
-	case o.streaming:
+	case streaming:
 		reduce.Stream(dst, src)
 	default:
 		reduce.Copy(dst, src)
 	}
 	s.Remote.Drop()
-	return len(s.Local)
+	return true
 }
 
 // conclude ends a put or get whose last stretch needed no frame.
