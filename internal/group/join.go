@@ -27,12 +27,18 @@ import (
 func Join(ctx context.Context, s Settings) (*Group, error) {
 	ctx, cancel := s.limit(ctx)
 	defer cancel()
+	ctx, starve := context.WithCancelCause(ctx)
+	defer starve(nil)
 	for {
 		var running atomic.Pointer[node]
 		options := s.options()
 		options.Starved = func(waited time.Duration, err error) {
 			// The peer that is dialling cannot tell this rank from one that is stopped.
-			if n := running.Load(); n != nil && waited >= s.PeerTimeout && fdlimit.Hit(err) {
+			switch n := running.Load(); {
+			case waited < s.PeerTimeout || !fdlimit.Hit(err):
+			case n == nil:
+				starve(fmt.Errorf("cannot accept a peer: %w", err))
+			default:
 				n.resign(fmt.Sprintf("it could not accept a peer: %v", err))
 			}
 		}
@@ -43,6 +49,8 @@ func Join(ctx context.Context, s Settings) (*Group, error) {
 		g, err := start(ctx, job, s, describeSelf(s), nil)
 		if err == nil {
 			running.Store(g.node)
+		} else if cause := context.Cause(ctx); fdlimit.Hit(cause) {
+			err = cause
 		}
 		if !errors.Is(err, bootstrap.ErrTurnedBack) || ctx.Err() != nil {
 			return g, err

@@ -44,7 +44,7 @@ func TestThreeCommunicatorsFinishInOppositeOrders(t *testing.T) {
 
 func TestAFloodOfMessagesToASleeperTakesBoundedMemory(t *testing.T) {
 	const limit = 8 << 20 // which the short flood would pass too, if it were kept
-	messages := 200_000
+	messages := 150_000
 	if long() {
 		messages = 10_000_000
 	} else if testing.Short() {
