@@ -43,6 +43,7 @@ func FuzzRequests(f *testing.F) {
 	f.Add(joined+`0{"Card":"AA=="}`+"\n"+`1{"Card":""}`+"\n"+`1{"Blame":0}`+"\n"+`0{"Answer":{"Question":1}}`, false)
 	f.Add(joined+`0{"Card":""}`+"\n"+`0{"Quit":"enough"}`+"\n"+`3{"Join":{"Size":-1}}`+"\n"+`1{"Clock":true}`, false)
 	f.Add(`0{"Join":{"Size":2}}`+"\n"+`2{"Census":true}`+"\n"+`2{"Recruit":{"Newcomers":1,"Known":3}}`+"\n"+`0{"Card":""}`, true)
+	f.Add(`1{"Join":{"Newcomer":true}}`+"\n"+`2{"Recruit":{"Newcomers":1}}`+"\n"+`1{"Card":""}`+"\n"+`2{"Quit":"enough"}`, false)
 	f.Add(`1{"Join":{"Newcomer":true}}`+"\n"+`0{"Recruit":{"Newcomers":1,"Known":9223372036854775807}}`, false)
 	f.Fuzz(func(t *testing.T, script string, handStarted bool) {
 		d := forLauncher
@@ -63,6 +64,19 @@ func FuzzRequests(f *testing.F) {
 		assert.True(t, 0 < s.nextRank && s.nextRank <= maxRanks, "the next rank is %d", s.nextRank)
 		for _, g := range guests {
 			assert.Less(t, g.blames, s.config.Size, "the launcher has no such rank")
+		}
+	})
+}
+
+func FuzzLaunchersNotice(f *testing.F) {
+	f.Add("7000,secret,192.0.2.1,2001:db8::1")
+	f.Add("7000,")
+	f.Add("70000,,host")
+	f.Fuzz(func(t *testing.T, text string) {
+		if n, err := parseNotice(text); err == nil && len(text) < 100 {
+			again, err := parseNotice(n.encode())
+			assert.NoError(t, err)
+			assert.Equal(t, n, again)
 		}
 	})
 }

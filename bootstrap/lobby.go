@@ -39,7 +39,7 @@ func (s *Server) recruit(sponsor *guest, r recruiting) {
 		return
 	}
 	m := newMeeting(1 + r.Newcomers)
-	m.job, s.nextRank = r.Job, first+r.Newcomers
+	m.job, m.sponsored, s.nextRank = r.Job, true, first+r.Newcomers
 	for seat, g := range append([]*guest{sponsor}, s.lobby[:r.Newcomers]...) {
 		m.guests[seat], g.meeting, g.seat = g, m, seat
 		if seat > 0 {

@@ -22,6 +22,8 @@ type meeting struct {
 	refusal string   // why the last newcomer was turned away, which may explain an absence
 	failure string
 	culprit int
+
+	sponsored bool // it admits newcomers, and its sponsor has a number that the launcher may not know
 }
 
 func newMeeting(size int) *meeting {
@@ -82,7 +84,7 @@ func (m *meeting) fail(culprit int, failure string) {
 
 func (m *meeting) reportFailure() {
 	for _, g := range m.waiting {
-		if g.rank != m.culprit {
+		if g.rank != m.culprit && !m.sponsored {
 			g.blames = m.culprit
 		}
 	}
