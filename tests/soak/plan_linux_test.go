@@ -1,0 +1,93 @@
+package soak
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/tutti-go/tutti/comm"
+	"github.com/tutti-go/tutti/internal/testjob"
+)
+
+// A kind of fault. Those that a rank commits itself are also the orders for that.
+type kind string
+
+const (
+	kill        kind = "kill"
+	stop        kind = "stop"
+	cancel      kind = "cancel"
+	mismatch    kind = "mismatch"
+	dieInShrink kind = "death during Shrink"
+	partition   kind = "partition"
+)
+
+// A fault strikes a rank some time after the one before it.
+type fault struct {
+	kind   kind
+	rank   int
+	after  time.Duration
+	length time.Duration // of a stop
+}
+
+// A plan is all that a seed decides about a job.
+type plan struct {
+	seed   uint64
+	layout testjob.Layout
+	hosts  []int // by rank; nil on one host
+	ranks  int
+	tls    bool
+	faults []fault
+}
+
+// Partitions take seconds to notice, so only every so many jobs have one.
+const partitionEvery = 20
+
+func draw(seed uint64) plan {
+	rng := rand.New(rand.NewPCG(seed, 0))
+	p := plan{seed: seed, ranks: 3 + rng.IntN(5), tls: rng.IntN(6) == 0}
+	p.layout = pick(rng, testjob.Processes, testjob.ProcessesTCP, testjob.ByHand, testjob.ByHandTCP)
+	for _, rank := range rng.Perm(p.ranks)[:1+rng.IntN(2)] {
+		p.faults = append(p.faults, fault{
+			kind: pick(rng, kill, kill, stop, cancel, mismatch, dieInShrink), rank: rank,
+			after: upTo(rng, pick(rng, time.Millisecond, 20*time.Millisecond)), length: upTo(rng, 50*time.Millisecond),
+		})
+	}
+	if seed%partitionEvery == 0 {
+		p.faults[rng.IntN(len(p.faults))].kind = partition
+	}
+	if p.has(partition) || rng.IntN(10) == 0 {
+		p.hosts = []int{0, 1}
+		for len(p.hosts) < p.ranks {
+			p.hosts = append(p.hosts, rng.IntN(2))
+		}
+		p.layout = testjob.OnHosts(fmt.Sprint("hosts", p.hosts), p.hosts...)
+	}
+	return p
+}
+
+func pick[T any](rng *rand.Rand, choices ...T) T { return choices[rng.IntN(len(choices))] }
+
+func upTo(rng *rand.Rand, d time.Duration) time.Duration { return time.Duration(rng.Int64N(int64(d))) }
+
+func (p plan) has(k kind) bool {
+	return slices.ContainsFunc(p.faults, func(f fault) bool { return f.kind == k })
+}
+
+func (p plan) dooms(rank int) bool {
+	return slices.ContainsFunc(p.faults, func(f fault) bool { return f.rank == rank && (f.kind == kill || f.kind == dieInShrink) })
+}
+
+func (p plan) options() (opts []comm.Option) {
+	if p.tls {
+		opts = append(opts, comm.WithTLS())
+	}
+	if p.has(partition) {
+		opts = append(opts, comm.WithPeerTimeout(2*time.Second))
+	}
+	return opts
+}
+
+func (p plan) String() string {
+	return fmt.Sprintf("%d ranks, %s, TLS %t, faults %v", p.ranks, p.layout.Name, p.tls, p.faults)
+}

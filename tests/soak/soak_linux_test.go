@@ -1,0 +1,156 @@
+package soak
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tutti-go/tutti/internal/testjob"
+)
+
+func TestNoJobHangsErrsOrLeaks(t *testing.T) {
+	jobs := uint64(partitionEvery)
+	if testing.Short() {
+		jobs = 5
+	}
+	jobs, first := setting(t, "SOAK_JOBS", jobs), setting(t, "SOAK_SEED", partitionEvery)
+
+	// Jobs with a partition mostly sleep, so they run beside the others.
+	var (
+		lanes sync.WaitGroup
+		all   = tally{faults: make(map[kind]int)}
+		start = time.Now()
+	)
+	for _, partitioned := range []bool{false, true} {
+		lanes.Go(func() {
+			for seed := first; seed < first+jobs; seed++ {
+				if p := draw(seed); p.has(partition) == partitioned {
+					t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) { run(t, p, &all) })
+				}
+			}
+		})
+	}
+	lanes.Wait()
+	t.Logf("in %v: %v", time.Since(start).Round(time.Second), &all)
+}
+
+func setting(t *testing.T, name string, otherwise uint64) uint64 {
+	if os.Getenv(name) == "" {
+		return otherwise
+	}
+	n, err := strconv.ParseUint(os.Getenv(name), 10, 64)
+	require.NoError(t, err, name)
+	return n
+}
+
+func run(t *testing.T, p plan, all *tally) {
+	job := p.layout.Prepare(t, p.ranks, func(ctx context.Context, number int) { beRank(ctx, t, p, number) })
+	defer func() {
+		if all.addJob(p, t.Failed()); t.Failed() {
+			t.Log(p)
+		}
+	}()
+	home := t.TempDir()
+	for number := range p.ranks {
+		job.Launch(number, "HOME="+home, "TMPDIR="+home, "XDG_CONFIG_HOME="+home, "XDG_RUNTIME_DIR="+home)
+	}
+	job.AwaitAll(saysReady)
+	killed := strike(job, p)
+
+	outputs := make(map[int]string) // of the survivors
+	for number := range p.ranks {
+		if p.dooms(number) {
+			output, err := job.Wait(number)
+			// A rank that is outvoted may leave before its death.
+			if err != nil || !p.has(partition) {
+				assert.EqualError(t, err, "signal: killed", "rank %d:\n%s", number, output)
+			}
+			assert.NotContains(t, output, errWrong.Error())
+		}
+	}
+	job.TellAll(finish)
+	for number := range p.ranks {
+		if !p.dooms(number) {
+			outputs[number] = job.Expect(number)
+		}
+	}
+	checkWhoFinished(t, p, outputs)
+	left, err := os.ReadDir(home)
+	require.NoError(t, err)
+	assert.Empty(t, left)
+
+	// A rank that is stopped or cut off cannot notice anything.
+	if p.faults[0].kind == kill && !p.has(stop) && !p.has(partition) && !t.Failed() {
+		all.addDelay(lastFailure(t, outputs).Sub(killed))
+	}
+}
+
+// strike carries out the faults, and returns the time of the first.
+func strike(job *testjob.Job, p plan) (first time.Time) {
+	for i, f := range p.faults {
+		if time.Sleep(f.after); i == 0 {
+			first = time.Now()
+		}
+		switch f.kind {
+		case kill:
+			job.Signal(f.rank, os.Kill)
+		case stop:
+			job.Signal(f.rank, syscall.SIGSTOP)
+			defer func() {
+				time.Sleep(f.length)
+				job.Signal(f.rank, syscall.SIGCONT)
+			}()
+		case partition:
+			job.Host(f.rank).Cut()
+		default:
+			job.Tell(f.rank, string(f.kind))
+		}
+	}
+	return first
+}
+
+// checkWhoFinished wants all survivors to finish together, or after a partition those of one host.
+func checkWhoFinished(t *testing.T, p plan, outputs map[int]string) {
+	var finished []int
+	for number := range p.ranks {
+		if strings.Contains(outputs[number], saysFinished) {
+			finished = append(finished, number)
+		}
+	}
+	want := slices.Sorted(maps.Keys(outputs))
+	if p.has(partition) {
+		// A death that only its own side has seen can leave both in the minority.
+		if len(finished) == 0 && len(outputs) < p.ranks {
+			return
+		}
+		require.NotEmpty(t, finished, "%v", outputs)
+		want = slices.DeleteFunc(want, func(number int) bool { return p.hosts[number] != p.hosts[finished[0]] })
+	}
+	assert.Equal(t, want, finished, "%v", outputs)
+	for _, number := range finished {
+		assert.Contains(t, outputs[number], fmt.Sprintln(saysFinished, want))
+	}
+}
+
+func lastFailure(t *testing.T, outputs map[int]string) time.Time {
+	var last int64
+	for _, output := range outputs {
+		var nanoseconds int64
+		_, rest, _ := strings.Cut(output, saysFailed)
+		_, err := fmt.Sscan(rest, &nanoseconds)
+		require.NoError(t, err, output)
+		last = max(last, nanoseconds)
+	}
+	return time.Unix(0, last)
+}
