@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net"
+	"net/netip"
 	"strconv"
 	"sync"
 	"time"
@@ -15,6 +16,10 @@ import (
 // Config describes the job of a launcher.
 type Config struct {
 	Size int
+
+	// Host, if set, is the address to listen on in place of loopback. Ranks of this host tell their
+	// peers the address by which they reached the server, so other hosts must be able to reach it.
+	Host netip.Addr
 
 	// TLS refuses ranks that do not encrypt. Without it each rank chooses.
 	TLS bool
@@ -48,12 +53,12 @@ type Server struct {
 	asking    map[int]chan answered
 }
 
-// Serve starts the rendezvous for a job on this host, with a fresh secret.
+// Serve starts the rendezvous for a job, with a fresh secret.
 func Serve(config Config) (*Server, error) {
 	if config.Size < 1 || config.Size > maxRanks {
 		return nil, fmt.Errorf("a job of %d ranks: want 1 to %d", config.Size, maxRanks)
 	}
-	l, err := listenLoopback()
+	l, err := route{local: config.Host}.listen()
 	if err != nil {
 		return nil, fmt.Errorf("start the rendezvous: %w", fdlimit.Explain(err))
 	}
@@ -81,6 +86,9 @@ func serve(l net.Listener, config Config, id identity, d duty) *Server {
 	return s
 }
 
+// Addr returns the address at which the server listens.
+func (s *Server) Addr() net.Addr { return s.gate.listener.Addr() }
+
 // Env returns the variables, as NAME=value, that make a process the given rank of the job. After the
 // rank has exited they make its replacement, which waits in Init until the others admit it.
 func (s *Server) Env(rank int) []string {
@@ -93,7 +101,7 @@ func (s *Server) Env(rank int) []string {
 	return []string{
 		envRank + "=" + strconv.Itoa(rank),
 		envSize + "=" + strconv.Itoa(s.config.Size),
-		envAddr + "=" + s.gate.listener.Addr().String(),
+		envAddr + "=" + s.Addr().String(),
 		envToken + "=" + s.secret,
 		envLauncher + "=" + role,
 	}

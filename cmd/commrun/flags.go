@@ -1,23 +1,51 @@
 package main
 
 import (
-	"errors"
-	"os"
-	"strconv"
-	"strings"
-	"time"
-
 	"github.com/urfave/cli/v2"
 
 	"github.com/tutti-go/tutti/internal/launch"
+	"github.com/tutti-go/tutti/internal/launch/binding"
 )
 
 // jobFlags returns the flags that fill in job.
 func jobFlags(job *launch.Job) []cli.Flag {
+	job.MaxRestarts = 3
 	return []cli.Flag{
 		&cli.GenericFlag{
 			Name: "n", Aliases: []string{"np"}, Value: (*rankCount)(&job.Ranks),
-			Usage: "run `N` ranks", DefaultText: "one for each usable core",
+			Usage: "run `N` ranks", DefaultText: "one for each slot, or for each usable core",
+		},
+		&cli.GenericFlag{
+			Name: "H", Aliases: []string{"host", "hosts"}, Value: (*hostList)(&job.Hosts),
+			Usage: "run on the `HOSTS`, as in a,b:2", DefaultText: "a Slurm, PBS or LSF allocation, or this host",
+		},
+		&cli.StringFlag{
+			Name: "f", Aliases: []string{"hostfile", "machinefile"}, Destination: &job.Hostfile,
+			Usage: "run on the hosts in `FILE`",
+		},
+		&cli.GenericFlag{
+			Name: "N", Aliases: []string{"ppn"}, Value: (*rankCount)(&job.PerHost),
+			Usage: "give every host `N` slots", DefaultText: "as listed",
+		},
+		&cli.GenericFlag{
+			Name: "map-by", Value: (*mapping)(&job.RoundRobin),
+			Usage: "place ranks by `UNIT`: slot fills one host after another, node deals them in turn",
+		},
+		&cli.GenericFlag{
+			Name: "bind-to", Value: choose(&job.BindTo, binding.None, binding.Core, binding.NUMA),
+			Usage: "bind each rank to a `UNIT`: none, core or numa",
+		},
+		&cli.StringFlag{
+			Name: "ssh", Destination: &job.SSH, DefaultText: "ssh",
+			Usage: "reach other hosts with `COMMAND`, which may have arguments",
+		},
+		&cli.StringFlag{
+			Name: "cache-dir", Destination: &job.CacheDir, DefaultText: "~/.cache",
+			Usage: "keep what is sent to other hosts under `DIR` there",
+		},
+		&cli.BoolFlag{
+			Name: "dry-run", Destination: &job.DryRun, DisableDefaultText: true,
+			Usage: "print each rank and its host, and start nothing",
 		},
 		&cli.GenericFlag{
 			Name: "x", Value: (*variables)(&job.Env),
@@ -39,6 +67,18 @@ func jobFlags(job *launch.Job) []cli.Flag {
 			Name: "timeout", Value: (*timeLimit)(&job.Timeout), DefaultText: "none",
 			Usage: "end the job with status 124 after `TIME`, in seconds or as in 1h30m",
 		},
+		&cli.GenericFlag{
+			Name: "on-failure", Value: choose(&job.OnFailure, launch.Abort, launch.Continue, launch.Replace),
+			Usage: "follow `POLICY` when a rank fails: abort, continue or replace",
+		},
+		&cli.GenericFlag{
+			Name: "max-restarts", Value: (*restartCount)(&job.MaxRestarts),
+			Usage: "start at most `N` replacements in all",
+		},
+		&cli.StringFlag{
+			Name: "trace", Destination: &job.Trace,
+			Usage: "write a timeline of all ranks' calls to `FILE`, which Perfetto opens",
+		},
 		&cli.BoolFlag{
 			Name: "oversubscribe", DisableDefaultText: true,
 			Usage: "accepted for mpirun's sake; more ranks than cores just works",
@@ -48,54 +88,4 @@ func jobFlags(job *launch.Job) []cli.Flag {
 			Usage: "accepted for mpirun's sake; root needs no permission",
 		},
 	}
-}
-
-// A rankCount is a positive number.
-type rankCount int
-
-func (n *rankCount) String() string { return strconv.Itoa(int(*n)) }
-
-func (n *rankCount) Set(s string) error {
-	v, err := strconv.Atoi(s)
-	if err != nil || v < 1 {
-		return errors.New("want a number of ranks, 1 or more")
-	}
-	*n = rankCount(v)
-	return nil
-}
-
-// variables collects NAME=VALUE entries. A cli.StringSlice would split them at commas and trim them.
-type variables []string
-
-func (v *variables) String() string { return strings.Join(*v, " ") }
-
-func (v *variables) Set(s string) error {
-	name, value, ok := strings.Cut(s, "=")
-	if name == "" {
-		return errors.New("want NAME or NAME=VALUE")
-	}
-	if !ok {
-		value, ok = os.LookupEnv(name)
-	}
-	if ok {
-		*v = append(*v, name+"="+value)
-	}
-	return nil
-}
-
-// A timeLimit is a Go duration, or a number of seconds as mpirun takes it.
-type timeLimit time.Duration
-
-func (t *timeLimit) String() string { return time.Duration(*t).String() }
-
-func (t *timeLimit) Set(s string) error {
-	if _, err := strconv.ParseFloat(s, 64); err == nil {
-		s += "s"
-	}
-	d, err := time.ParseDuration(s)
-	if err != nil || d < 0 {
-		return errors.New("want seconds, or a duration such as 1h30m")
-	}
-	*t = timeLimit(d)
-	return nil
 }

@@ -14,6 +14,7 @@ import (
 )
 
 func main() {
+	launch.ServeAgent()
 	err := newApp().Run(benchFirst(os.Args))
 	if err != nil && !errors.Is(err, launch.ErrOutputClosed) {
 		fmt.Fprintln(os.Stderr, "commrun:", err)
@@ -26,12 +27,12 @@ func newApp() *cli.App {
 	return &cli.App{
 		Name:      "commrun",
 		Usage:     "run a program as a job of several ranks",
-		UsageText: "commrun [flags] PROGRAM [ARGS...]\ncommrun bench [flags]",
+		UsageText: "commrun [flags] PROGRAM [ARGS...]\ncommrun bench [flags]\ncommrun doctor [flags]\ncommrun status [PID]\ncommrun completion SHELL",
 		Description: "PROGRAM is an executable, or a Go package or file, which is built once.\n" +
 			"Flags end at PROGRAM.",
 		Version:  version(),
 		Flags:    jobFlags(&job),
-		Commands: []*cli.Command{benchCommand(), doctorCommand()},
+		Commands: []*cli.Command{benchCommand(), doctorCommand(), statusCommand(), completionCommand()},
 		Action: func(c *cli.Context) error {
 			job.Program, job.Args = c.Args().First(), c.Args().Tail()
 			job.Stdin, job.Stdout, job.Stderr = os.Stdin, os.Stdout, os.Stderr

@@ -28,6 +28,13 @@ func (q *inquiry) record(e exit, blames int) {
 	}
 }
 
+// supersede records an exit in a job that goes on after failures. The rank has outlived the earlier
+// ones, so they matter only if it blames them.
+func (q *inquiry) supersede(e exit, blames int) {
+	q.first = nil
+	q.record(e, blames)
+}
+
 func (q *inquiry) hasExited(rank int) bool {
 	_, ok := q.exits[rank]
 	return ok

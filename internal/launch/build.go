@@ -9,20 +9,74 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"syscall"
+	"slices"
+	"sync"
 
 	"github.com/tutti-go/tutti/internal/launch/keeper"
+	"github.com/tutti-go/tutti/internal/launch/remoteshell"
 )
 
-// build compiles p into a directory that lasts as long as the keeper, and returns the executable.
-// The go command's messages go to diagnostics.
-func build(ctx context.Context, k *keeper.Keeper, p program, diagnostics io.Writer, signals <-chan os.Signal) (program, error) {
+// A target is what a program is built for.
+type target struct {
+	remoteshell.Platform
+	static bool // without the C library
+}
+
+// native is the platform of this process.
+var native = remoteshell.Platform{OS: runtime.GOOS, Arch: runtime.GOARCH}
+
+func (t target) env() (env []string) {
+	if t.Platform != native {
+		env = append(env, "GOOS="+t.OS, "GOARCH="+t.Arch)
+	}
+	if t.static {
+		env = append(env, "CGO_ENABLED=0")
+	}
+	return env
+}
+
+// A builder compiles programs into directories that last as long as its keeper. It may be used from
+// any goroutines at once.
+type builder struct {
+	diagnostics io.Writer // for the go command's messages
+
+	mu     sync.Mutex
+	keeper *keeper.Keeper
+	built  map[buildOrder]buildResult
+}
+
+type buildOrder struct {
+	program
+	target
+}
+
+type buildResult struct {
+	program program
+	err     error
+}
+
+// build returns p as an executable: itself if it is one, or else built once for each target.
+func (b *builder) build(ctx context.Context, p program, t target) (program, error) {
+	if p.source == "" {
+		return p, nil
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	result, ok := b.built[buildOrder{p, t}]
+	if !ok {
+		result.program, result.err = b.compile(ctx, p, t)
+		b.built[buildOrder{p, t}] = result
+	}
+	return result.program, result.err
+}
+
+func (b *builder) compile(ctx context.Context, p program, t target) (program, error) {
 	goTool, err := exec.LookPath("go")
 	if err != nil {
 		return program{}, errorf(statusNotFound, "building %s needs the go command, which is not on PATH", p.name)
 	}
 	// GOTMPDIR is where those whose temporary directory forbids execution have go run put programs.
-	scratch, err := k.TempDir(cmp.Or(os.Getenv("GOTMPDIR"), os.TempDir()))
+	scratch, err := b.keeper.TempDir(cmp.Or(os.Getenv("GOTMPDIR"), os.TempDir()))
 	if err != nil {
 		return program{}, fmt.Errorf("building %s: %w", p.name, err)
 	}
@@ -31,13 +85,13 @@ func build(ctx context.Context, k *keeper.Keeper, p program, diagnostics io.Writ
 		return program{}, fmt.Errorf("building %s: %w", p.name, err)
 	}
 
-	err = runTool(ctx, k, keeper.Command{
+	err = runTool(ctx, b.keeper, keeper.Command{
 		Path: goTool,
 		Args: buildCommand(p.source, bin+string(filepath.Separator)),
 		// A build that is killed cannot remove its own temporary files.
-		Env: append(os.Environ(), "GOTMPDIR="+scratch, "TMPDIR="+scratch),
+		Env: slices.Concat(os.Environ(), t.env(), []string{"GOTMPDIR=" + scratch, "TMPDIR=" + scratch}),
 		Dir: p.dir,
-	}, diagnostics, signals)
+	}, b.diagnostics)
 	if err != nil {
 		return program{}, fmt.Errorf("building %s: %w", p.name, err)
 	}
@@ -61,7 +115,7 @@ func buildCommand(source, dir string) []string {
 
 // runTool runs cmd to its end with both of its output streams copied to w. If it is interrupted,
 // it closes the keeper.
-func runTool(ctx context.Context, k *keeper.Keeper, cmd keeper.Command, w io.Writer, signals <-chan os.Signal) error {
+func runTool(ctx context.Context, k *keeper.Keeper, cmd keeper.Command, w io.Writer) error {
 	null, err := os.Open(os.DevNull)
 	if err != nil {
 		return err
@@ -90,21 +144,14 @@ func runTool(ctx context.Context, k *keeper.Keeper, cmd keeper.Command, w io.Wri
 		<-copied
 	}()
 
-	for {
-		select {
-		case e := <-exited:
-			if end := (exit{Exit: e}); end.failed() {
-				return fmt.Errorf("%s %s", cmd.Args[0], end.how())
-			}
-			return nil
-		case sig := <-signals:
-			if sig := sig.(syscall.Signal); terminates(sig) {
-				k.Close()
-				return interrupted(sig)
-			}
-		case <-ctx.Done():
-			k.Close()
-			return context.Cause(ctx)
+	select {
+	case e := <-exited:
+		if end := (exit{Exit: e}); end.failed() {
+			return fmt.Errorf("%s %s", cmd.Args[0], end.how())
 		}
+		return nil
+	case <-ctx.Done():
+		k.Close()
+		return context.Cause(ctx)
 	}
 }

@@ -12,8 +12,8 @@ import (
 )
 
 func TestFinishedStreamIsEmptiedThoughItsWriterStaysOpen(t *testing.T) {
-	for _, terminal := range []*os.File{nil, os.Stdout} { // a pipe, then a pseudo-terminal if there are any
-		ours, theirs, err := openChannel(terminal)
+	for _, size := range []func() window{nil, windowOf(os.Stdout)} { // a pipe, then a pseudo-terminal if there are any
+		ours, theirs, err := openChannel(size)
 		require.NoError(t, err)
 		_, err = theirs.WriteString("last\nwords")
 		require.NoError(t, err)

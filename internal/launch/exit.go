@@ -9,6 +9,9 @@ import (
 	"github.com/tutti-go/tutti/internal/launch/keeper"
 )
 
+// errLost ends the ranks of a host to which the connection has broken.
+var errLost = errors.New("was lost with its host")
+
 // An exit says how a rank's process ended.
 type exit struct {
 	rank int
@@ -26,7 +29,7 @@ func (e exit) status() int {
 	case errors.Is(e.Err, fs.ErrPermission), errors.Is(e.Err, syscall.ENOEXEC):
 		return statusNotExecutable
 	case e.Err != nil:
-		return statusFailure
+		return Status(e.Err)
 	case e.Signal != 0:
 		return statusSignal + int(e.Signal)
 	default:
@@ -37,6 +40,8 @@ func (e exit) status() int {
 // how completes a sentence whose subject is the process.
 func (e exit) how() string {
 	switch {
+	case errors.Is(e.Err, errLost):
+		return e.Err.Error()
 	case e.Err != nil:
 		return fmt.Sprintf("could not run: %v", e.Err)
 	case e.Signal != 0:

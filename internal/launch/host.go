@@ -3,6 +3,7 @@ package launch
 import (
 	"io"
 	"os"
+	"slices"
 	"sync"
 	"syscall"
 
@@ -10,11 +11,10 @@ import (
 	"github.com/tutti-go/tutti/internal/launch/keeper"
 )
 
-// A rankSpec is all that a host needs to know to run one rank.
+// A rankSpec is what sets one rank apart from the others of its host.
 type rankSpec struct {
-	rank      int
-	path, dir string
-	args, env []string
+	rank, index int // in the job, and on its host
+	env         []string
 
 	stdin          io.Reader // nil for none
 	stdout, stderr stream
@@ -22,15 +22,21 @@ type rankSpec struct {
 
 // A stream is where one of a rank's output streams goes.
 type stream struct {
-	io.WriteCloser          // gets the bytes as they come, and is closed after the last
-	terminal       *os.File // the terminal where they end up, or nil
+	io.WriteCloser               // gets the bytes as they come, and is closed after the last
+	window         func() window // that of the terminal where they end up; nil if there is none
 }
+
+// A window is the size of a terminal.
+type window struct{ Columns, Rows int }
 
 // A host runs ranks on this machine, and reports their output and their exits.
 type host struct {
 	name   string
 	keeper *keeper.Keeper
 	exits  chan<- exit
+
+	command keeper.Command // what all its ranks have in common
+	cpus    [][]int        // by the index of a rank
 
 	outputs  []capture
 	copying  sync.WaitGroup
@@ -39,16 +45,12 @@ type host struct {
 
 // A capture is the reading end of a rank's output stream.
 type capture struct {
-	file     *os.File
-	imitates *os.File // if file is a pseudo-terminal, the terminal whose size it has
+	file   *os.File
+	window func() window // if file is a pseudo-terminal, the size that it should have
 }
 
 // newHost returns a host that reports to exits, which must have room for every rank.
-func newHost(k *keeper.Keeper, exits chan<- exit) *host {
-	name, err := os.Hostname()
-	if err != nil {
-		name = "localhost"
-	}
+func newHost(name string, k *keeper.Keeper, exits chan<- exit) *host {
 	return &host{name: name, keeper: k, exits: exits, released: make(chan struct{})}
 }
 
@@ -61,13 +63,9 @@ func (h *host) start(r rankSpec) {
 }
 
 func (h *host) spawn(r rankSpec, exited func(keeper.Exit)) error {
-	stdin, closeStdin, err := openInput(r.stdin, h.released)
-	if err != nil {
-		return err
-	}
-	defer closeStdin()
 	stdout, err := h.capture(r.stdout)
 	if err != nil {
+		r.stderr.Close()
 		return err
 	}
 	defer stdout.Close()
@@ -76,17 +74,23 @@ func (h *host) spawn(r rankSpec, exited func(keeper.Exit)) error {
 		return err
 	}
 	defer stderr.Close()
-	return h.keeper.Spawn(keeper.Command{
-		Path: r.path, Args: r.args, Env: r.env, Dir: r.dir,
-		Stdin: stdin, Stdout: stdout, Stderr: stderr,
-	}, exited)
+	stdin, closeStdin, err := openInput(r.stdin, h.released)
+	if err != nil {
+		return err
+	}
+	defer closeStdin()
+	c := h.command
+	c.Env, c.CPUs = slices.Concat(c.Env, r.env), h.cpus[r.index]
+	c.Stdin, c.Stdout, c.Stderr = stdin, stdout, stderr
+	return h.keeper.Spawn(c, exited)
 }
 
 // capture returns a file whose contents are copied to s. It is a terminal if s ends at one and the
 // system can provide it.
 func (h *host) capture(s stream) (*os.File, error) {
-	ours, theirs, err := openChannel(s.terminal)
+	ours, theirs, err := openChannel(s.window)
 	if err != nil {
+		s.Close()
 		return nil, err
 	}
 	h.outputs = append(h.outputs, ours)
@@ -97,11 +101,11 @@ func (h *host) capture(s stream) (*os.File, error) {
 	return theirs, nil
 }
 
-func openChannel(terminal *os.File) (ours capture, theirs *os.File, err error) {
-	if terminal != nil {
+func openChannel(size func() window) (ours capture, theirs *os.File, err error) {
+	if size != nil {
 		if master, slave, err := openPTY(); err == nil {
-			copyWindowSize(master, terminal)
-			return capture{master, terminal}, slave, nil
+			resize(master, size())
+			return capture{master, size}, slave, nil
 		}
 	}
 	r, w, err := os.Pipe()
@@ -111,22 +115,15 @@ func openChannel(terminal *os.File) (ours capture, theirs *os.File, err error) {
 func (h *host) signal(sig syscall.Signal) {
 	if resizes(sig) {
 		for _, c := range h.outputs {
-			if c.imitates != nil {
-				copyWindowSize(c.file, c.imitates)
+			if c.window != nil {
+				resize(c.file, c.window())
 			}
 		}
 	}
 	deliver(h.keeper, sig)
 }
 
-func (h *host) drained() <-chan struct{} {
-	done := make(chan struct{})
-	go func() {
-		h.copying.Wait()
-		close(done)
-	}()
-	return done
-}
+func (h *host) awaitOutput() { h.copying.Wait() }
 
 func (h *host) sweep() {
 	h.keeper.Close()

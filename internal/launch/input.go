@@ -14,11 +14,8 @@ func openInput(r io.Reader, stop <-chan struct{}) (file *os.File, release func()
 		null, err := os.Open(os.DevNull)
 		return null, func() { null.Close() }, err
 	}
-	if terminal := asTerminal(r); terminal != nil {
-		// Job control does not apply to the ranks, which are in another session: given the terminal
-		// itself, a job in the background would take what is typed for the shell.
-		r = foregroundReader(terminal, stop)
-	} else if f, ok := r.(*os.File); ok {
+	r = politeReader(r, stop)
+	if f, ok := r.(*os.File); ok && asTerminal(f) == nil {
 		return f, func() {}, nil
 	}
 
@@ -31,6 +28,16 @@ func openInput(r io.Reader, stop <-chan struct{}) (file *os.File, release func()
 		_, _ = io.Copy(w, r) // a rank need not read all of its input
 	}()
 	return pipe, func() { pipe.Close() }, nil
+}
+
+// politeReader returns r, unless that is a terminal. Job control does not apply to the ranks, which are
+// in another session: given the terminal itself, a job in the background would take what is typed for
+// the shell.
+func politeReader(r io.Reader, stop <-chan struct{}) io.Reader {
+	if terminal := asTerminal(r); terminal != nil {
+		return foregroundReader(terminal, stop)
+	}
+	return r
 }
 
 // asTerminal returns the terminal that a reader or writer is, or nil.

@@ -8,15 +8,19 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"strings"
 	"syscall"
+
+	"golang.org/x/term"
 )
 
 // An output is where the ranks' streams go: the launcher's own two, and the logs.
 type output struct {
 	stdout, stderr destination
 	tagged         bool
-	logs           []*os.File // by rank, or empty
-	lost           chan error // holds a failure to write
+	logs           []*os.File    // by rank, or empty
+	lost           chan error    // holds a failure to write
+	noted          chan struct{} // closed when the last note has been written
 }
 
 type destination struct {
@@ -31,7 +35,9 @@ func openOutput(job Job) (*output, error) {
 		stderr: destination{job.Stderr, new(page), asTerminal(job.Stderr)},
 		tagged: job.TagOutput,
 		lost:   make(chan error, 1),
+		noted:  make(chan struct{}),
 	}
+	close(o.noted)
 	if sameDestination(job.Stdout, job.Stderr) {
 		o.stderr.page = o.stdout.page
 	}
@@ -88,7 +94,33 @@ func (o *output) stream(rank int, d destination, logPage *page) stream {
 			o.check(p.write(piece))
 		}
 	}
-	return stream{&lineBuffer{emit: emit, prompts: d.terminal != nil}, d.terminal}
+	return stream{&lineBuffer{emit: emit, prompts: d.terminal != nil}, windowOf(d.terminal)}
+}
+
+func windowOf(terminal *os.File) func() window {
+	if terminal == nil {
+		return nil
+	}
+	return func() window {
+		columns, rows, _ := term.GetSize(int(terminal.Fd())) // zero stands for unknown
+		return window{columns, rows}
+	}
+}
+
+// note writes the launcher's own lines, if there are any, to standard error. They keep their order,
+// and a reader that is stuck does not hold up the caller.
+func (o *output) note(text string) {
+	if text == "" {
+		return
+	}
+	earlier, done := o.noted, make(chan struct{})
+	o.noted = done
+	go func() {
+		defer close(done)
+		<-earlier
+		p := pen{page: o.stderr.page, w: o.stderr.w}
+		o.check(p.write([]byte("commrun: " + strings.TrimSuffix(text, "\n") + "\n")))
+	}()
 }
 
 // check reports a failure to write, unless one is waiting to be seen.
@@ -110,6 +142,7 @@ func (o *output) check(err error) {
 // close closes the logs and returns the job's result: cause, or else a late failure to write. If
 // there is one, it leaves standard error at the start of a line, ready for the message.
 func (o *output) close(cause error) error {
+	<-o.noted
 	for _, log := range o.logs {
 		o.check(log.Close())
 	}

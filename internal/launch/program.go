@@ -10,7 +10,8 @@ import (
 	"strings"
 )
 
-// A program is an executable, or Go source that has yet to be built into one.
+// A program is an executable, or Go source that has yet to be built into one, or only a name for
+// remote hosts to look up.
 type program struct {
 	name string // what the ranks get as argv[0]
 	path string // the executable, absolute
@@ -99,4 +100,8 @@ func isMainPackage(ctx context.Context, path string) bool {
 	}
 	name, err := exec.CommandContext(ctx, "go", "list", "-find", "-f", "{{.Name}}", path).Output()
 	return err == nil && strings.TrimSpace(string(name)) == "main"
+}
+
+func notInstalled(name string) error {
+	return errorf(statusNotFound, "%s: no such program; install it there, or give the path of an executable or a Go package for commrun to send", name)
 }

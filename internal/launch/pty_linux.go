@@ -34,10 +34,9 @@ func openPTY() (master, slave *os.File, err error) {
 	return master, slave, nil
 }
 
-// copyWindowSize gives the terminal dst the size of src. If it cannot, the size stays unknown,
-// which programs must expect of any terminal.
-func copyWindowSize(dst, src *os.File) {
-	if size, err := unix.IoctlGetWinsize(int(src.Fd()), unix.TIOCGWINSZ); err == nil {
-		_ = control(dst, func(fd int) error { return unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, size) })
-	}
+// resize sets the size of a terminal. If it cannot, the size stays unknown, which programs must
+// expect of any terminal.
+func resize(terminal *os.File, w window) {
+	size := unix.Winsize{Col: uint16(w.Columns), Row: uint16(w.Rows)}
+	_ = control(terminal, func(fd int) error { return unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &size) })
 }

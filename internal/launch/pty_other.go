@@ -11,4 +11,4 @@ import (
 
 func openPTY() (master, slave *os.File, err error) { return nil, nil, errors.ErrUnsupported }
 
-func copyWindowSize(_, _ *os.File) {}
+func resize(*os.File, window) {}

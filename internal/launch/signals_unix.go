@@ -44,13 +44,18 @@ func resizes(sig syscall.Signal) bool { return sig == unix.SIGWINCH }
 // deliver passes sig on to the keeper's processes, with what a shell would add to it.
 func deliver(k *keeper.Keeper, sig syscall.Signal) {
 	k.Signal(sig)
-	switch {
-	case terminates(sig):
+	if terminates(sig) {
 		k.Signal(unix.SIGCONT) // a stopped process cannot act on it
-	case sig == unix.SIGTSTP:
-		_ = unix.Kill(os.Getpid(), unix.SIGSTOP) // the shell waits for this process to stop
 	}
 }
+
+func suspends(sig syscall.Signal) bool { return sig == unix.SIGTSTP }
+
+// suspend stops this process, as the shell expects of one that has caught SIGTSTP.
+func suspend() { _ = unix.Kill(os.Getpid(), unix.SIGSTOP) }
+
+// signalNumber undoes signalName, or returns 0.
+func signalNumber(name string) syscall.Signal { return unix.SignalNum(name) }
 
 func signalName(sig syscall.Signal) string {
 	if name := unix.SignalName(sig); name != "" {

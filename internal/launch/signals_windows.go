@@ -22,6 +22,12 @@ func terminates(syscall.Signal) bool { return true }
 
 func resizes(syscall.Signal) bool { return false }
 
+func suspends(syscall.Signal) bool { return false }
+
+func suspend() {}
+
+func signalNumber(string) syscall.Signal { return 0 }
+
 func deliver(k *keeper.Keeper, sig syscall.Signal) { k.Signal(sig) }
 
 func signalName(sig syscall.Signal) string { return "signal (" + sig.String() + ")" }

@@ -3,10 +3,10 @@ package launch
 import (
 	"context"
 	"os"
-	"strconv"
-	"strings"
 	"syscall"
 	"time"
+
+	"github.com/tutti-go/tutti/internal/launch/inspect"
 )
 
 // None of these waits is on the path of a job that ends well and leaves nothing behind.
@@ -31,27 +31,43 @@ type rankSet interface {
 	sweep()
 }
 
+// A roster is what the rendezvous knows of the ranks.
+type roster interface {
+	// exited records an exit, and returns the rank that this one blames, or -1.
+	exited(rank int, how string) (blames int)
+	// admitted reports whether the others have taken in a rank's replacement.
+	admitted(rank int) bool
+	// replace starts another process for a rank that has exited.
+	replace(rank int)
+	// describe returns a table of what the ranks are doing, or "" if none has ever said.
+	describe() string
+}
+
 // A supervisor decides the fate of one job.
 type supervisor struct {
 	ranks   rankSet
+	roster  roster
 	size    int
 	timeout time.Duration
-	exited  func(rank int, how string) (blames int) // tells the rendezvous
+	note    func(text string) // tells the user, without waiting
+	recovery
 
-	exits      <-chan exit // one for each rank
+	exits      <-chan exit // one for each process
 	signals    <-chan os.Signal
 	outputLost <-chan error
 
+	running  int // processes
 	inquiry  inquiry
 	failedAt time.Time
 	cause    error // once set, the job is being ended for this reason
 
 	// Each of these is nil until it is armed.
-	deadline, terminate, kill, abandon <-chan time.Time
+	deadline, terminate, dismiss, kill, abandon <-chan time.Time
 }
 
 // run supervises the job to its end, and returns the first cause of its failure.
 func (s *supervisor) run(ctx context.Context) error {
+	s.running, s.replacements = s.size, map[int]bool{}
 	if s.timeout > 0 {
 		s.deadline = time.After(s.timeout)
 	}
@@ -62,12 +78,17 @@ func (s *supervisor) run(ctx context.Context) error {
 		select {
 		case e := <-s.exits:
 			s.rankExited(e)
-			if len(s.inquiry.exits) == s.size {
+			if s.running == 0 {
 				drained, sweep = s.ranks.drained(), time.After(strayGrace)
 			}
 		case <-s.terminate:
 			s.end(nil, syscall.SIGTERM)
+		case <-s.dismiss:
+			s.dismissNewcomers()
 		case <-s.deadline:
+			if s.cause == nil {
+				s.note(s.roster.describe())
+			}
 			s.interrupt(s.timedOut(), syscall.SIGTERM)
 		case <-cancelled:
 			cancelled = nil
@@ -89,7 +110,12 @@ func (s *supervisor) run(ctx context.Context) error {
 }
 
 func (s *supervisor) rankExited(e exit) {
-	s.inquiry.record(e, s.exited(e.rank, e.how()))
+	s.running--
+	if s.policy.goesOn() {
+		s.goOnWithout(e)
+		return
+	}
+	s.inquiry.record(e, s.roster.exited(e.rank, e.how()))
 	final, failure := s.inquiry.verdict()
 	if failure == nil || s.cause != nil {
 		return
@@ -122,13 +148,13 @@ func (s *supervisor) interrupt(cause error, sig syscall.Signal) {
 	}
 }
 
-// end starts to end the job, unless that has begun. A rank's failure takes precedence over cause,
-// having come first; exits from here on are the launcher's own doing, and are not blamed.
+// end starts to end the job, unless that has begun. A failure that is fatal takes precedence over
+// cause, having come first; exits from here on are the launcher's own doing, and are not blamed.
 func (s *supervisor) end(cause error, sig syscall.Signal) {
 	if s.cause != nil {
 		return
 	}
-	if _, failure := s.inquiry.verdict(); failure != nil {
+	if _, failure := s.inquiry.verdict(); failure != nil && !s.policy.goesOn() {
 		cause = failure
 	}
 	s.cause = cause
@@ -147,32 +173,12 @@ func (s *supervisor) result() error {
 func (s *supervisor) timedOut() error {
 	var running []int
 	for rank := range s.size {
-		if !s.inquiry.hasExited(rank) {
+		if !s.inquiry.hasExited(rank) || s.replacements[rank] {
 			running = append(running, rank)
 		}
 	}
 	if len(running) == 0 {
 		return errorf(statusTimeout, "timed out after %v with output still to write", s.timeout)
 	}
-	return errorf(statusTimeout, "timed out after %v with %s still running", s.timeout, nameRanks(running))
-}
-
-// nameRanks writes ascending ranks as "rank 2" or "ranks 0-3, 7".
-func nameRanks(ranks []int) string {
-	if len(ranks) == 1 {
-		return "rank " + strconv.Itoa(ranks[0])
-	}
-	var runs []string
-	for len(ranks) > 0 {
-		n := 1
-		for n < len(ranks) && ranks[n] == ranks[0]+n {
-			n++
-		}
-		run := strconv.Itoa(ranks[0])
-		if n > 1 {
-			run += "-" + strconv.Itoa(ranks[n-1])
-		}
-		runs, ranks = append(runs, run), ranks[n:]
-	}
-	return "ranks " + strings.Join(runs, ", ")
+	return errorf(statusTimeout, "timed out after %v with %s still running", s.timeout, inspect.Ranks(running))
 }

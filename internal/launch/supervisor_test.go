@@ -18,9 +18,11 @@ type fakeRanks struct {
 	signals chan os.Signal
 	blames  map[int]int
 	output  chan struct{}
+	admits  bool
 
 	start time.Time
 	sent  []sentSignal
+	notes []string
 }
 
 type sentSignal struct {
@@ -36,11 +38,12 @@ func newFakeRanks(size int) *fakeRanks {
 		start:   time.Now(),
 	}
 	close(f.output)
-	f.supervisor = supervisor{ranks: f, size: size, exits: f.exits, signals: f.signals, exited: f.blamed}
+	f.supervisor = supervisor{ranks: f, size: size, exits: f.exits, signals: f.signals, roster: f}
+	f.note = func(text string) { f.notes = append(f.notes, text) }
 	return f
 }
 
-func (f *fakeRanks) blamed(rank int, _ string) int {
+func (f *fakeRanks) exited(rank int, _ string) int {
 	if blames, ok := f.blames[rank]; ok {
 		return blames
 	}
@@ -50,7 +53,7 @@ func (f *fakeRanks) blamed(rank int, _ string) int {
 func (f *fakeRanks) signal(sig syscall.Signal) {
 	f.sent = append(f.sent, sentSignal{sig, time.Since(f.start)})
 	for rank := range f.size {
-		if sig == syscall.SIGKILL && !f.inquiry.hasExited(rank) {
+		if sig == syscall.SIGKILL && (!f.inquiry.hasExited(rank) || f.replacements[rank]) {
 			f.exits <- killed(rank, sig)
 		}
 	}
@@ -59,6 +62,12 @@ func (f *fakeRanks) signal(sig syscall.Signal) {
 func (f *fakeRanks) drained() <-chan struct{} { return f.output }
 
 func (f *fakeRanks) sweep() {}
+
+func (f *fakeRanks) admitted(int) bool { return f.admits }
+
+func (f *fakeRanks) replace(int) {}
+
+func (f *fakeRanks) describe() string { return "" }
 
 func TestGoodJobWaitsForNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

@@ -13,6 +13,7 @@ type Command struct {
 	Args []string // including the process's name
 	Env  []string // complete; of two entries with one name, the later wins
 	Dir  string   // empty for the current directory
+	CPUs []int    // if any, the only processors for it and all its threads; Linux only
 
 	// The caller may close these once Spawn has returned. None may be nil.
 	Stdin, Stdout, Stderr *os.File

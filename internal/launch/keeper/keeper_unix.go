@@ -91,7 +91,7 @@ func (k *Keeper) Spawn(c Command, exited func(Exit)) error {
 	k.running[k.lastID] = &child{exited: exited}
 	k.mu.Unlock()
 
-	s := &spawn{ID: k.lastID, Path: c.Path, Dir: c.Dir, Args: c.Args, Env: c.Env}
+	s := &spawn{ID: k.lastID, Path: c.Path, Dir: c.Dir, Args: c.Args, Env: c.Env, CPUs: c.CPUs}
 	if err := k.link.send(request{Spawn: s}, c.Stdin, c.Stdout, c.Stderr); err != nil && k.forget(s.ID) != nil {
 		return err
 	}

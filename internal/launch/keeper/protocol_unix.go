@@ -25,6 +25,7 @@ type spawn struct {
 	ID        int
 	Path, Dir string
 	Args, Env []string
+	CPUs      []int
 }
 
 // A report comes from the keeper: first that a process has started, then that it has ended.

@@ -110,7 +110,7 @@ func (s *server) spawn(c *spawn, files []*os.File) {
 		defer f.Close()
 		attr.Files = append(attr.Files, f.Fd())
 	}
-	pid, err := syscall.ForkExec(c.Path, c.Args, &attr)
+	pid, err := forkExecOn(c.CPUs, c.Path, c.Args, &attr)
 	if err != nil {
 		errno := syscall.EINVAL
 		errors.As(err, &errno)

@@ -1,0 +1,57 @@
+package launch
+
+import (
+	"syscall"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestStatusIsThatOfTheCauseNotRecoveredFrom(t *testing.T) {
+	tests := map[string]struct {
+		policy Policy
+		admits bool
+		exits  []exit
+		blames map[int]int
+		status int
+	}{
+		"survivors finish":            {Continue, false, []exit{exited(1, 3), exited(0, 0), exited(2, 0)}, nil, 0},
+		"survivors fail of it":        {Continue, false, []exit{exited(0, 1), exited(1, 3), exited(2, 1)}, map[int]int{0: 1, 2: 1}, 3},
+		"a second failure is fatal":   {Continue, false, []exit{exited(1, 3), exited(0, 4), exited(2, 1)}, map[int]int{2: 0}, 4},
+		"the last rank fails":         {Continue, false, []exit{exited(1, 0), exited(0, 0), exited(2, 5)}, nil, 5},
+		"a replacement finishes":      {Replace, true, []exit{exited(1, 3), exited(0, 0), exited(2, 0), exited(1, 0)}, nil, 0},
+		"a replacement fails last":    {Replace, true, []exit{exited(1, 3), exited(0, 0), exited(2, 0), exited(1, 6)}, nil, 6},
+		"a newcomer is left waiting":  {Replace, false, []exit{exited(1, 3), exited(0, 0), exited(2, 0)}, nil, 0},
+		"a newcomer exits 0 too late": {Replace, false, []exit{exited(1, 3), exited(0, 1), exited(2, 1), exited(1, 0)}, map[int]int{0: 1, 2: 1}, 3},
+	}
+	for name, test := range tests {
+		synctest.Test(t, func(t *testing.T) {
+			f := newFakeRanks(3)
+			f.policy, f.maxRestarts, f.admits, f.blames = test.policy, 1, test.admits, test.blames
+			go func() {
+				for _, e := range test.exits {
+					f.exits <- e
+				}
+			}()
+			assert.Equal(t, test.status, Status(f.run(t.Context())), name)
+		})
+	}
+}
+
+func TestRestartsAreCountedAndReported(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFakeRanks(2)
+		f.policy, f.maxRestarts = Replace, 1
+		f.exits <- exited(1, 3)
+		f.exits <- exited(1, 4)
+		time.AfterFunc(time.Hour, func() { f.signals <- syscall.SIGINT })
+		assert.Equal(t, 130, Status(f.run(t.Context())))
+		assert.Equal(t, []string{
+			"rank 1 on h exited with status 3; starting replacement 1 of at most 1",
+			"rank 1 on h exited with status 4; the job goes on without it, having reached --max-restarts 1",
+		}, f.notes)
+		assert.Equal(t, sentSignal{syscall.SIGINT, time.Hour}, f.sent[0])
+	})
+}

@@ -1,0 +1,14 @@
+// Package remoteshell starts a local executable on a host that has nothing but a POSIX shell, over one
+// ssh connection, which then belongs to that executable.
+//
+// The only command that the login shell sees is "sh". That reads stage.sh from the connection, and the
+// two sides take turns:
+//
+//	host     → tutti: platform SYSTEM MACHINE
+//	launcher → the executable's key and argument, and where to cache it
+//	host     → tutti: send          (unless it is cached)
+//	launcher → the executable
+//	host     → tutti: ready         (written by the executable)
+//
+// Whatever else the host writes before that, such as a login script's greeting, is skipped.
+package remoteshell

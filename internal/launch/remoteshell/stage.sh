@@ -1,0 +1,31 @@
+# The braces make the shell read all of this before it runs any, which leaves its input to the dialogue.
+{
+	private() {
+		mkdir -p -m 700 "$1" || return
+		[ -O "$1" ] && [ ! -h "$1" ] && chmod 700 "$1" && return
+		echo "cannot use $1 as a private directory" >&2
+		return 1
+	}
+	whole() { [ -f "$1" ] && [ $(wc -c <"$1") -eq "$size" ]; }
+
+	printf '\ntutti: platform %s\n' "$(uname -sm)"
+	read -r name hash size argument && IFS= read -r parent || exit
+
+	dir=${XDG_CACHE_HOME:-$HOME/.cache}/tutti
+	if [ -n "$parent" ] || ! private "$dir" 2>/dev/null; then
+		dir=${parent:-${TMPDIR:-/tmp}}/tutti-$(id -u)
+		private "$dir" || exit
+	fi
+
+	file=$dir/$hash/$name
+	if ! whole "$file"; then
+		part=$(mktemp "$dir/part.XXXXXX") || exit
+		trap 'rm -f "$part"' EXIT
+		trap 'exit 1' HUP PIPE TERM
+		echo 'tutti: send'
+		head -c "$size" >"$part" && chmod 700 "$part" && whole "$part" || exit
+		mkdir -p "$dir/$hash" && mv -f "$part" "$file" || exit
+	fi
+	touch "$dir/$hash"
+	exec "$file" "$argument"
+}
