@@ -20,24 +20,28 @@ var awkward = []string{"", " a  b ", `"it's"`, "$HOME", "(x2)", "a\nb", "a,b=c",
 
 func TestArgumentsArriveByteForByte(t *testing.T) {
 	t.Parallel()
-	j := commrun(t, append([]string{"-n", "1", "printf", `%s\0`}, awkward...)...).expect(0)
-	assert.Equal(t, strings.Join(awkward, "\x00")+"\x00", j.stdout.String())
+	everywhere(t, func(t *testing.T, v venue) {
+		j := v.commrun(append([]string{"-n", "1", "printf", `%s\0`}, awkward...)...).expect(0)
+		assert.Equal(t, strings.Join(awkward, "\x00")+"\x00", j.stdout.String())
+	})
 }
 
 func TestVariablesArriveByteForByte(t *testing.T) {
 	t.Parallel()
-	args, want := []string{"-x", "INHERITED", "-x", "UNSET"}, []string{"INHERITED=kept"}
-	for i, value := range awkward {
-		want = append(want, fmt.Sprintf("V%d=%s", i, value))
-		args = append(args, "-x", want[len(want)-1])
-	}
-	j := commrun(t, append(args, "-n", "1", "env", "-0")...)
-	j.Env = append(j.Env, "INHERITED=kept", "V0=overridden", "TUTTI_RANK=7")
-	got := strings.Split(j.expect(0).stdout.String(), "\x00")
-	assert.Subset(t, got, append(want, "TUTTI_RANK=0"))
-	for _, entry := range []string{"V0=overridden", "TUTTI_RANK=7", "UNSET="} {
-		assert.NotContains(t, got, entry)
-	}
+	everywhere(t, func(t *testing.T, v venue) {
+		args, want := []string{"-x", "INHERITED", "-x", "UNSET"}, []string{"INHERITED=kept"}
+		for i, value := range awkward {
+			want = append(want, fmt.Sprintf("V%d=%s", i, value))
+			args = append(args, "-x", want[len(want)-1])
+		}
+		j := v.commrun(append(args, "-n", "1", "env", "-0")...)
+		j.Env = append(j.Env, "INHERITED=kept", "V0=overridden", "TUTTI_RANK=7")
+		got := strings.Split(j.expect(0).stdout.String(), "\x00")
+		assert.Subset(t, got, append(want, "TUTTI_RANK=0"))
+		for _, entry := range []string{"V0=overridden", "TUTTI_RANK=7", "UNSET="} {
+			assert.NotContains(t, got, entry)
+		}
+	})
 }
 
 func TestRankCount(t *testing.T) {
@@ -76,6 +80,15 @@ func TestMistakeGetsOneLine(t *testing.T) {
 		{"-np four true", 2, `"four" for flag -np`},
 		{"-x =1 true", 2, "NAME=VALUE"},
 		{"--timeout soon true", 2, `"soon" for flag -timeout`},
+		{"--on-failure retry true", 2, "abort continue replace"},
+		{"--max-restarts -1 true", 2, "0 or more"},
+		{"--map-by rack true", 2, "slot or node"},
+		{"--bind-to socket true", 2, "none core numa"},
+		{"-H localhost -f doc.go true", 2, "not both"},
+		{"-f no-such-file true", 2, "hostfile no-such-file"},
+		{"--trace doc.go/trace true", 2, "doc.go/trace: not a directory"},
+		{"status x", 2, "pid"},
+		{"completion csh", 2, "bash, zsh or fish"},
 		{"--wdir doc.go true", 2, "doc.go: not a directory"},
 		{"--output-dir doc.go/logs true", 2, "doc.go/logs: not a directory"},
 		{"no-such-program", 127, "no-such-program"},
@@ -95,6 +108,14 @@ func TestMistakeGetsOneLine(t *testing.T) {
 func TestVersion(t *testing.T) {
 	t.Parallel()
 	assert.Regexp(t, "^commrun version .+\n$", commrun(t, "--version").expect(0).stdout.String())
+}
+
+func TestBashCompletesFlagsAndTheirValues(t *testing.T) {
+	t.Parallel()
+	j := shell(t, `source <("$0" completion bash)
+		try() { COMP_WORDS=(commrun "$@") COMP_CWORD=$#; _commrun; echo "${COMPREPLY[*]}"; }
+		try --on; try --on-failure re; try stat`)
+	assert.Equal(t, []string{"--on-failure", "replace", "status"}, j.expect(0).stdout.lines())
 }
 
 func TestBinaryIsStatic(t *testing.T) {

@@ -67,23 +67,44 @@ type job struct {
 }
 
 func newJob(t *testing.T, program string, args ...string) *job {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	return newJobWithin(t, patience, program, args...)
+}
+
+func newJobWithin(t *testing.T, limit time.Duration, program string, args ...string) *job {
+	ctx, cancel := context.WithTimeout(t.Context(), limit)
 	t.Cleanup(cancel)
 	j := &job{Cmd: exec.CommandContext(ctx, program, args...), t: t}
 	j.Stdout, j.Stderr, j.Env, j.WaitDelay = &j.stdout, &j.stderr, os.Environ(), patience
 	return j
 }
 
+// A venue is where the ranks of a test's jobs run.
+type venue struct {
+	t        *testing.T
+	launcher string // commrun, or a script that becomes it
+	remote   bool
+}
+
+func here(t *testing.T) venue { return venue{t: t, launcher: commrunPath(t)} }
+
 // commrun prepares a run of commrun with the given arguments.
-func commrun(t *testing.T, args ...string) *job { return newJob(t, commrunPath(t), args...) }
+func (v venue) commrun(args ...string) *job { return newJob(v.t, v.launcher, args...) }
 
 // script prepares a job whose ranks run a shell script.
-func script(t *testing.T, ranks int, text string, flags ...string) *job {
-	return commrun(t, append(flags, "-n", fmt.Sprint(ranks), "sh", "-c", text)...)
+func (v venue) script(ranks int, text string, flags ...string) *job {
+	return v.commrun(append(flags, "-n", fmt.Sprint(ranks), "sh", "-c", text)...)
 }
 
 // shell prepares a bash script in which $0 is commrun.
-func shell(t *testing.T, text string) *job { return newJob(t, "bash", "-c", text, commrunPath(t)) }
+func (v venue) shell(text string) *job { return newJob(v.t, "bash", "-c", text, v.launcher) }
+
+func commrun(t *testing.T, args ...string) *job { return here(t).commrun(args...) }
+
+func script(t *testing.T, ranks int, text string, flags ...string) *job {
+	return here(t).script(ranks, text, flags...)
+}
+
+func shell(t *testing.T, text string) *job { return here(t).shell(text) }
 
 func (j *job) start() *job {
 	j.t.Helper()

@@ -17,7 +17,7 @@ import (
 // family is a rank that ignores signals and has three such descendants: a child, a child in a
 // session of its own, and an orphaned daemon. Each of the four prints "pid N".
 const family = `trap '' INT TERM HUP
-	stay='echo pid $$; exec sleep 60'
+	stay='echo pid $$; exec sleep 600'
 	sh -c "$stay" &
 	setsid sh -c "$stay" &
 	(setsid sh -c "$stay" &)
@@ -36,32 +36,48 @@ func assertGone(t *testing.T, pids []string) {
 	}
 }
 
+func awaitGone(t *testing.T, pids []string) {
+	t.Helper()
+	for _, pid := range pids {
+		eventually(t, func() bool { return state(pid) == 'X' }, "process %s lives", pid)
+	}
+}
+
 func TestNothingOutlivesASignalAndAnotherJobLives(t *testing.T) {
 	t.Parallel()
-	for sig, status := range map[syscall.Signal]int{unix.SIGINT: 130, unix.SIGHUP: 129, unix.SIGKILL: -1} {
-		t.Run(unix.SignalName(sig), func(t *testing.T) {
-			t.Parallel()
-			victim, bystander := script(t, 2, family), script(t, 1, family).start()
-			victim.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-			doomed, spared := victim.start().pids(8), bystander.pids(4)
+	everywhere(t, func(t *testing.T, v venue) {
+		for sig, status := range map[syscall.Signal]int{unix.SIGINT: 130, unix.SIGHUP: 129, unix.SIGKILL: -1} {
+			t.Run(unix.SignalName(sig), func(t *testing.T) {
+				t.Parallel()
+				v := v
+				v.t = t
+				victim, bystander := v.script(2, family), v.script(1, family).start()
+				victim.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+				doomed, spared := victim.start().pids(8), bystander.pids(4)
 
-			// To the whole group, as a shell sends it. The wait for the end of standard error
-			// includes the cleaning up after SIGKILL.
-			require.NoError(t, syscall.Kill(-victim.Process.Pid, sig))
-			victim.expect(status)
-			assertGone(t, doomed)
-			for _, pid := range spared {
-				assert.NotEqualValues(t, 'X', state(pid), "process %s of the other job died", pid)
-			}
-			bystander.signal(unix.SIGKILL).expect(-1)
-		})
-	}
+				// To the whole group, as a shell sends it. The wait for the end of standard error
+				// includes the cleaning up after SIGKILL.
+				require.NoError(t, syscall.Kill(-victim.Process.Pid, sig))
+				victim.expect(status)
+				if v.remote && sig == unix.SIGKILL { // the hosts learn of it from their connections
+					awaitGone(t, doomed)
+				}
+				assertGone(t, doomed)
+				for _, pid := range spared {
+					assert.NotEqualValues(t, 'X', state(pid), "process %s of the other job died", pid)
+				}
+				bystander.signal(unix.SIGKILL).expect(-1)
+			})
+		}
+	})
 }
 
 func TestNothingOutlivesAGoodJob(t *testing.T) {
 	t.Parallel()
-	j := script(t, 2, `sleep 600 & echo pid $!; setsid sleep 600 >/dev/null 2>&1 & echo pid $!`).expect(0)
-	assertGone(t, j.pids(4))
+	everywhere(t, func(t *testing.T, v venue) {
+		j := v.script(2, `sleep 600 & echo pid $!; setsid sleep 600 >/dev/null 2>&1 & echo pid $!`).expect(0)
+		assertGone(t, j.pids(4))
+	})
 }
 
 func TestSignalsAreForwarded(t *testing.T) {

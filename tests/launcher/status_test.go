@@ -10,10 +10,23 @@ import (
 
 func TestRanksThatFailAtOnceNeverGiveZero(t *testing.T) {
 	t.Parallel()
-	for range repeats(50) {
-		j := script(t, 4, "exit 3").expect(3)
-		assert.Regexp(t, `^commrun: rank \d on \S+ exited with status 3\n$`, j.stderr.String())
-	}
+	everywhere(t, func(t *testing.T, v venue) {
+		tries := repeats(50)
+		if v.remote {
+			tries = repeats(2)
+		}
+		for range tries {
+			j := v.script(4, "exit 3").expect(3)
+			assert.Regexp(t, `^commrun: rank \d on \S+ exited with status 3\n$`, j.stderr.String())
+		}
+	})
+}
+
+func TestMissingProgramNeverGivesZero(t *testing.T) {
+	t.Parallel()
+	everywhere(t, func(t *testing.T, v venue) {
+		assert.Regexp(t, "^commrun: .*no-such-program: no such .*\n$", v.commrun("./no-such-program").expect(127).stderr.String())
+	})
 }
 
 func TestFailureEndsTheOtherRanks(t *testing.T) {

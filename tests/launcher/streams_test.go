@@ -16,24 +16,28 @@ import (
 
 func TestLongLinesWrittenInPiecesStayWhole(t *testing.T) {
 	t.Parallel()
-	j := script(t, 4, `piece=$(printf %01000d 0 | tr 0 $TUTTI_RANK)
+	everywhere(t, func(t *testing.T, v venue) {
+		j := v.script(4, `piece=$(printf %01000d 0 | tr 0 $TUTTI_RANK)
 		for line in 1 2 3; do
 			for i in $(seq 200); do printf $piece; printf $piece >&2; done
 			echo; echo >&2
 		done`)
-	j.Stderr = j.Stdout // one pipe, as after 2>&1
-	lines := j.expect(0).stdout.lines()
-	require.Len(t, lines, 4*3*2)
-	for i, line := range lines {
-		assert.True(t, line == strings.Repeat(line[:1], 200_000), "line %d is mixed or cut", i)
-	}
+		j.Stderr = j.Stdout // one pipe, as after 2>&1
+		lines := j.expect(0).stdout.lines()
+		require.Len(t, lines, 4*3*2)
+		for i, line := range lines {
+			assert.True(t, line == strings.Repeat(line[:1], 200_000), "line %d is mixed or cut", i)
+		}
+	})
 }
 
 func TestStreamsStayApartWithoutFinalNewlines(t *testing.T) {
 	t.Parallel()
-	j := script(t, 3, "printf out; printf err >&2").expect(0)
-	assert.Equal(t, "out\nout\nout", j.stdout.String())
-	assert.Equal(t, "err\nerr\nerr", j.stderr.String())
+	everywhere(t, func(t *testing.T, v venue) {
+		j := v.script(3, "printf out; printf err >&2").expect(0)
+		assert.Equal(t, "out\nout\nout", j.stdout.String())
+		assert.Equal(t, "err\nerr\nerr", j.stderr.String())
+	})
 }
 
 func TestOutputIsDrainedForASlowReader(t *testing.T) {
@@ -45,9 +49,11 @@ func TestOutputIsDrainedForASlowReader(t *testing.T) {
 
 func TestClosedOutputEndsTheJobQuietly(t *testing.T) {
 	t.Parallel()
-	j := shell(t, `set -o pipefail; "$0" -n 4 yes | head -1`).expect(141)
-	assert.Equal(t, "y\n", j.stdout.String())
-	assert.Empty(t, j.stderr.String())
+	everywhere(t, func(t *testing.T, v venue) {
+		j := v.shell(`set -o pipefail; "$0" -n 4 yes | head -1`).expect(141)
+		assert.Equal(t, "y\n", j.stdout.String())
+		assert.Empty(t, j.stderr.String())
+	})
 }
 
 func TestFullDiskFailsTheJob(t *testing.T) {
@@ -81,11 +87,13 @@ func TestTagsAndLogs(t *testing.T) {
 
 func TestInputReachesOnlyASlowRankZero(t *testing.T) {
 	t.Parallel()
-	input := make([]byte, 10<<20)
-	rand.Read(input)
-	j := script(t, 3, `if [ $TUTTI_RANK = 0 ]; then sleep 0.5; dd bs=1000 2>/dev/null; else wc -c >&2; fi`)
-	j.Stdin = bytes.NewReader(input)
-	j.expect(0)
-	assert.True(t, j.stdout.String() == string(input), "rank 0 did not echo its input")
-	assert.Equal(t, "0\n0\n", j.stderr.String())
+	everywhere(t, func(t *testing.T, v venue) {
+		input := make([]byte, 10<<20)
+		rand.Read(input)
+		j := v.script(3, `if [ $TUTTI_RANK = 0 ]; then sleep 0.5; dd bs=1000 2>/dev/null; else wc -c >&2; fi`)
+		j.Stdin = bytes.NewReader(input)
+		j.expect(0)
+		assert.True(t, j.stdout.String() == string(input), "rank 0 did not echo its input")
+		assert.Equal(t, "0\n0\n", j.stderr.String())
+	})
 }

@@ -64,11 +64,13 @@ func TestRanksSeeATerminalOnlyWhereThereIsOne(t *testing.T) {
 
 func TestWindowSizeFollowsTheTerminal(t *testing.T) {
 	t.Parallel()
-	j := script(t, 1, `trap 'stty size <&1; exit' WINCH; stty size <&1; while :; do sleep 0.1; done`)
-	tty := onTerminal(j)
-	j.await("24 100", 1)
-	tty.resize(50, 132)
-	j.await("50 132", 1).expect(0)
+	everywhere(t, func(_ *testing.T, v venue) {
+		j := v.script(1, `trap 'stty size <&1; exit' WINCH; stty size <&1; while :; do sleep 0.1; done`)
+		tty := onTerminal(j)
+		j.await("24 100", 1)
+		tty.resize(50, 132)
+		j.await("50 132", 1).expect(0)
+	})
 }
 
 func TestPromptAppearsAndIsAnswered(t *testing.T) {

@@ -1,0 +1,35 @@
+//go:build linux
+
+package launcher
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+var elasticPath = builder("./testdata/elastic")
+
+func TestJobGoesOnAfterAFailure(t *testing.T) {
+	t.Parallel()
+	everywhere(t, func(t *testing.T, v venue) {
+		j := v.commrun("-n", "3", "--on-failure", "replace", elasticPath(t), "grow").expect(0)
+		assert.Equal(t, []string{"size 3", "size 3", "size 3"}, j.stdout.lines())
+		assert.Regexp(t, `^commrun: rank 0 on \S+ exited with status 3; starting replacement 1 of at most 3\n$`, j.stderr.String())
+	})
+}
+
+func TestSurvivorsDecideTheStatus(t *testing.T) {
+	t.Parallel()
+	for _, policy := range []string{"continue", "replace"} {
+		j := commrun(t, "-n", "3", "--on-failure", policy, elasticPath(t), "shrink").expect(0)
+		assert.Equal(t, []string{"size 2", "size 2"}, j.stdout.lines(), policy)
+		assert.Len(t, j.stderr.lines(), 1, policy)
+	}
+}
+
+func TestJobThatDoesNotRecoverHasTheStatusOfTheCause(t *testing.T) {
+	t.Parallel()
+	lines := commrun(t, "-n", "4", "--on-failure", "continue", faultyPath(t), "kill").expect(137).stderr.lines()
+	assert.Regexp(t, `^commrun: rank 2 on \S+ was killed by SIGKILL$`, lines[len(lines)-1])
+}

@@ -1,0 +1,40 @@
+// Elastic loses rank 0, shrinks, and prints its size. With the argument "grow" it first takes in a
+// replacement.
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os"
+
+	"github.com/tutti-go/tutti/collectives"
+	"github.com/tutti-go/tutti/comm"
+)
+
+func main() {
+	ctx := context.Background()
+	c := must(comm.Init(ctx))
+	if size := c.Size(); !c.Joined() {
+		_ = collectives.Barrier(ctx, c) // it may fail already on some ranks
+		if c.Rank() == 0 {
+			os.Exit(3)
+		}
+		if collectives.Barrier(ctx, c) == nil {
+			log.Fatal("a barrier passed without rank 0")
+		}
+		c = must(c.Shrink(ctx))
+		if os.Args[1] == "grow" {
+			c = must(c.Grow(ctx, size))
+		}
+	}
+	fmt.Println("size", must(collectives.AllReduceOne(ctx, c, 1, collectives.Sum)))
+	c.Close()
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		log.Fatal(err)
+	}
+	return v
+}
