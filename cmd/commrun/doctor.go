@@ -52,8 +52,8 @@ func launchDoctor(ctx context.Context, job launch.Job) (err error) {
 	if job.Program, err = os.Executable(); err != nil {
 		return err
 	}
-	if job.Ranks == 0 {
-		job.Ranks = 2
+	if job.Ranks == 0 && job.PerHost == 0 {
+		job.PerHost = 2 // the fewest that show how ranks of one host reach each other
 	}
 	job.Args, job.Stdout, job.Stderr = []string{"doctor", "--join"}, os.Stdout, os.Stderr
 	return launch.Run(ctx, job)
