@@ -35,6 +35,7 @@ type Segment struct {
 	Local  []byte
 	Remote *Remote
 	Offset int
+	Device Device // that Local is on, if any; Remote must then be mapped
 }
 
 // A Signal is what a put does at its target once its data has landed. The zero Signal does nothing.

@@ -25,6 +25,7 @@ type slot struct {
 	state    atomic.Uint64
 	index    uint32
 	memory   []byte
+	device   Device // that has the memory, if any
 	guard    []byte // see [Registry.Publish]
 	registry *Registry
 }
@@ -53,9 +54,9 @@ func (r *Registry) Register(b []byte) Region {
 }
 
 // Publish is like [Registry.Register] for a region that lasts. Processes that map it can tell when it
-// has been released, from a page of its own that then turns to zeros.
-func (r *Registry) Publish(b []byte) (Region, error) {
-	if _, _, shared := segment.Find(b); !shared {
+// has been released, from a page of its own that then turns to zeros. on is the device that has b, or nil.
+func (r *Registry) Publish(b []byte, on Device) (Region, error) {
+	if _, _, shared := segment.Find(b); !shared && on == nil {
 		return r.Register(b), nil
 	}
 	guard, err := segment.AllocOn(segment.AnyNode, 8)
@@ -64,7 +65,7 @@ func (r *Registry) Publish(b []byte) (Region, error) {
 	}
 	elem.At[atomic.Uint64](guard).Store(1)
 	region := r.Register(b)
-	region.slot.guard = guard
+	region.slot.guard, region.slot.device = guard, on
 	return region, nil
 }
 
@@ -81,7 +82,11 @@ func (r *Registry) Find(id uint64) Region {
 // AppendKey appends to b the key that Tutti's own transports use. The region must still be registered.
 func (r Region) AppendKey(b []byte) []byte {
 	k := key.Key{ID: r.id, Size: len(r.slot.memory)}
-	k.Place, k.Start, _ = segment.Find(r.slot.memory)
+	if r.slot.device != nil {
+		k.Ticket = r.slot.device.Export(nil, r.slot.memory)
+	} else {
+		k.Place, k.Start, _ = segment.Find(r.slot.memory)
+	}
 	if r.slot.guard != nil {
 		k.Guard, _, _ = segment.Find(r.slot.guard)
 	}
@@ -102,6 +107,9 @@ func (r Region) Hold() ([]byte, bool) {
 	}
 	return nil, false
 }
+
+// Device returns the device that has the memory of a region that is held, or nil.
+func (r Region) Device() Device { return r.slot.device }
 
 // Drop undoes a successful [Region.Hold].
 func (r Region) Drop() { r.slot.state.Add(^uint64(0)) }
@@ -129,6 +137,6 @@ func (r Region) Release() {
 	}
 	s.registry.mu.Lock()
 	defer s.registry.mu.Unlock()
-	s.memory, s.guard = nil, nil
+	s.memory, s.guard, s.device = nil, nil, nil
 	s.registry.free = append(s.registry.free, s)
 }

@@ -15,6 +15,12 @@ type Remote struct {
 	// Use it between Hold and Drop.
 	Mapped []byte
 
+	// Device, if not nil, has the memory that Mapped stands for.
+	Device Device
+
+	// Ticket is for [Remote.Import], if the memory is that of a device in another process of the host.
+	Ticket []byte
+
 	// Owner is the region itself, if the peer is in this process.
 	Owner Region
 

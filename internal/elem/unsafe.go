@@ -1,6 +1,10 @@
 package elem
 
-import "unsafe"
+import (
+	"io"
+	"reflect"
+	"unsafe"
+)
 
 // MaxAlign is enough alignment for any type.
 const MaxAlign = 8
@@ -14,6 +18,16 @@ func SizeOf[T any]() int {
 // Bytes returns the memory of s. T must hold no pointers.
 func Bytes[T any](s []T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*SizeOf[T]())
+}
+
+// BytesOfValue returns a copy of the memory of v, or false if v is invalid or holds pointers.
+func BytesOfValue(v reflect.Value) ([]byte, bool) {
+	if !v.IsValid() || !describe(io.Discard, v.Type()) {
+		return nil, false
+	}
+	p := reflect.New(v.Type())
+	p.Elem().Set(v)
+	return unsafe.Slice((*byte)(p.UnsafePointer()), v.Type().Size()), true
 }
 
 // Slice is the inverse of [Bytes]. b must be aligned for T, and T must not have size zero.

@@ -42,6 +42,8 @@ type Tuning struct {
 	Stage int // the size of a staging buffer in shared memory
 	Flat  int // the most ranks that work flat; 1 uses messages even where ranks share memory
 
+	GPUEach bool // ranks that share a GPU act as if each had its own
+
 	// Hosts, for [Run], puts each rank on a numbered host. Ranks of different hosts use TCP.
 	Hosts []int
 }
@@ -89,6 +91,8 @@ func (s *Settings) set(name, value string) (err error) {
 		if s.GINConnections, err = strconv.Atoi(value); err != nil || s.GINConnections < 1 {
 			return errors.New("want a number from 1 up")
 		}
+	case "TUTTI_CUDA_PAGEABLE_ACCESS": // package cuda reads it
+		_, err = parseSwitch(value)
 	case "TUTTI_TLS":
 		s.TLS, err = parseSwitch(value)
 	default:

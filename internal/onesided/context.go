@@ -75,6 +75,11 @@ func (c *Context) admitTo(ctx context.Context, peer int) error {
 	if err := c.admit(ctx); err != nil {
 		return err
 	}
+	return c.Reaches(peer)
+}
+
+// Reaches says why the context may not be used for a peer, if so.
+func (c *Context) Reaches(peer int) error {
 	switch rank, size, stride := c.hub.channel.Rank(), c.hub.channel.Size(), c.session.config.Stride; {
 	case peer < 0 || peer >= size:
 		return fmt.Errorf("rank %d is out of range: the communicator has ranks 0 to %d", peer, size-1)

@@ -118,7 +118,7 @@ func (s step) furnish(ctx context.Context, session *Session) error {
 		backends = s.backends
 	}
 	room, signals := mostContexts(config.Contexts, backends), config.Signals+config.Reserved
-	region, owned, err := s.signalMemory(room * signals)
+	region, owned, err := s.signalMemory(room*signals, config.Join != nil)
 	if err := s.agree(ctx, err); err != nil {
 		return errors.Join(err, memory.Buffer[uint64](region).Free())
 	}
@@ -143,10 +143,10 @@ func (s step) furnish(ctx context.Context, session *Session) error {
 	return nil
 }
 
-// signalMemory is Go's, where the race detector can follow it, unless other processes must map it.
-func (h *Hub) signalMemory(words int) (_ raw.Buffer, owned bool, _ error) {
+// signalMemory is Go's, where the race detector can follow it, unless other processes or a device must map it.
+func (h *Hub) signalMemory(words int, device bool) (_ raw.Buffer, owned bool, _ error) {
 	for rank := range h.mapped {
-		if h.endpoint(rank).Maps == transport.MapsShared {
+		if device || h.endpoint(rank).Maps == transport.MapsShared {
 			b, err := memory.Alloc[uint64](memory.Host, memory.AnyDevice, words)
 			return raw.Buffer(b), true, err
 		}
@@ -175,6 +175,12 @@ func (s step) choose(ctx context.Context, backends []backend, config *Config) (s
 	}
 	return "", nil, fault.Reword(errors.Join(causes...), "no backend can be set up ("+strings.Join(texts, "; ")+")")
 }
+
+// Guest returns what [Config.Join] returned, or nil.
+func (s *Session) Guest() io.Closer { return s.guest }
+
+// Deserted returns the error of a wait for a signal once all other ranks have closed, or nil.
+func (s *Session) Deserted() error { return s.presence.Deserted() }
 
 // Backend returns the name of the backend, or "" if the session is not connected.
 func (s *Session) Backend() string { return s.backend }

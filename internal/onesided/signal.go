@@ -24,6 +24,11 @@ func (c *Context) withSignal(ctx context.Context, id int, fn func(signal, shadow
 	return nil
 }
 
+// Signals returns the memory of all the session's signals, and the index and number of the context's own.
+func (c *Context) Signals() (all []byte, first, n int) {
+	return c.session.signalWindow.memory.Bytes(), c.firstSignal, c.session.config.Signals
+}
+
 // WaitSignal waits until a signal has reached least.
 func (c *Context) WaitSignal(ctx context.Context, id int, least uint64) error {
 	return c.withSignal(ctx, id, func(signal, _ *atomic.Uint64) error {

@@ -174,7 +174,7 @@ func (h *Hub) flatten(o *op, t *Transfer, rail int, list []Segment) (err error) 
 			o.value = append(o.value[:0], t.Value...)
 			local = new(raw.Of(o.value))
 		}
-		bytes, offset, plain := raw.Plain(local, &view.shape)
+		bytes, offset, block, plain := raw.Plain(local, &view.shape)
 		if !plain {
 			if local.Len() == 0 && view.shape.Len() == 0 && local.Misuse() == nil && view.shape.Misuse() == nil {
 				continue
@@ -190,8 +190,10 @@ func (h *Hub) flatten(o *op, t *Transfer, rail int, list []Segment) (err error) 
 			return fmt.Errorf("segment %d: %w", i, err)
 		case err != nil:
 			return err
-		case plain:
-			h.add(bytes, remote, offset)
+		case plain && block == nil:
+			h.add(bytes, nil, remote, offset)
+		case plain && remote.Mapped != nil && deviceOf(block) != nil:
+			h.add(bytes, deviceOf(block), remote, offset)
 		case addressed:
 			addressed = h.addRuns(*local, view.shape, remote) == nil
 		}
@@ -210,18 +212,19 @@ func (t *Transfer) source() string {
 }
 
 // add fills in the fields one by one, since copying a struct that has just been built stalls the processor.
-func (h *Hub) add(local []byte, remote *transport.Remote, offset int) {
+func (h *Hub) add(local []byte, on transport.Device, remote *transport.Remote, offset int) {
 	h.list = slices.Grow(h.list, 1)[:len(h.list)+1]
 	s := &h.list[len(h.list)-1]
-	s.Local, s.Remote, s.Offset = local, remote, offset
+	s.Local, s.Device, s.Remote, s.Offset = local, on, remote, offset
 }
 
 func (h *Hub) addRuns(local, shape raw.Buffer, remote *transport.Remote) error {
 	return raw.Zip(local, shape, func(here, there raw.Run) error {
-		if here.Block != nil && here.Block.Space&raw.Addressable == 0 {
+		on := deviceOf(here.Block)
+		if here.Block != nil && here.Block.Space&raw.Addressable == 0 && (on == nil || remote.Mapped == nil) {
 			return errNoAddress
 		}
-		h.add(here.Bytes, remote, there.Offset)
+		h.add(here.Bytes, on, remote, there.Offset)
 		return nil
 	})
 }

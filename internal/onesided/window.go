@@ -86,8 +86,17 @@ func (h *Hub) newWindow(s *Session, memory raw.Buffer, owned bool) (w *Window, e
 	h.lastWindow++
 	w = &Window{hub: h, session: s, id: h.lastWindow, memory: memory.Lent(), owned: owned}
 	memory.Block().Pin(1)
-	w.region, err = h.group.Memory().Publish(memory.Bytes())
+	w.region, err = h.group.Memory().Publish(memory.Bytes(), deviceOf(memory.Block()))
 	return w, err
+}
+
+// deviceOf returns the device that has a block's memory, or nil.
+func deviceOf(b *raw.Block) transport.Device {
+	if b == nil || b.Space != raw.Device {
+		return nil
+	}
+	device, _ := b.Driver.(transport.Device)
+	return device
 }
 
 // remote returns a window's memory on a rank, and unpacks it on first use. The lock must be held.
@@ -100,17 +109,20 @@ func (w *Window) remote(rail, rank int) (*transport.Remote, error) {
 	}
 	d := &w.directories[rail]
 	remote := &d.remotes[rank]
-	switch {
-	case remote.ID != 0:
-		return remote, nil
-	case d.keys[rank] == nil:
-		return nil, transport.ErrStale
-	}
-	unpacked, err := w.hub.lane(rail, rank).Unpack(d.keys[rank])
-	if err == nil {
+	if remote.ID == 0 {
+		if d.keys[rank] == nil {
+			return nil, transport.ErrStale
+		}
+		unpacked, err := w.hub.lane(rail, rank).Unpack(d.keys[rank])
+		if err != nil {
+			return nil, err
+		}
 		*remote = unpacked
 	}
-	return remote, err
+	if remote.Ticket != nil {
+		remote.Import(deviceOf(w.memory.Block()))
+	}
+	return remote, nil
 }
 
 // forgetRails drops the directories from one rail on. The lock must be held.
@@ -214,13 +226,16 @@ func (v View) Peer(rank int) (raw.Buffer, error) {
 		return raw.Buffer{}, err
 	case rank == h.channel.Rank():
 		return v.Local(), v.shape.Err()
-	case len(remote.Mapped) != w.memory.Len():
-		return raw.Buffer{}, fmt.Errorf("the window of rank %d is Go memory of another process", rank)
+	case len(remote.Mapped) != w.memory.Len() || remote.Device != nil && deviceOf(w.memory.Block()) == nil:
+		return raw.Buffer{}, fmt.Errorf("the window of rank %d is Go memory of another process, or on a device that this one cannot map", rank)
 	case w.peers == nil:
 		w.peers = make([]*raw.Block, h.channel.Size())
 	}
 	if w.peers[rank] == nil {
 		w.peers[rank] = &raw.Block{Space: raw.Host, Bytes: remote.Mapped}
+		if own := w.memory.Block(); deviceOf(own) != nil && remote.Device != nil {
+			w.peers[rank] = &raw.Block{Space: raw.Device, Kind: own.Kind, BusID: own.BusID, Driver: own.Driver, Bytes: remote.Mapped}
+		}
 	}
 	return v.shape.Over(raw.In(w.peers[rank], false)), v.shape.Err()
 }

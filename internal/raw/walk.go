@@ -88,12 +88,15 @@ func (b Buffer) Runs() int {
 	return 1
 }
 
-// Plain reports whether a transfer is of the usual kind: a run of host memory, not empty, against a run
-// of the same length in a [Shape]. If so it returns the one's bytes and the other's offset.
-func Plain(local, shape *Buffer) (bytes []byte, offset int, ok bool) {
+// Plain reports whether a transfer is of the usual kind: a run of memory, not empty, against a run of
+// the same length in a [Shape]. If so it returns the one's bytes, the other's offset, and the block if
+// that is a device's.
+func Plain(local, shape *Buffer) (bytes []byte, offset int, device *Block, ok bool) {
 	ok = local.size > 0 && local.size == shape.size && shape.form.run == 0
 	if f := local.form; ok && f != nil {
-		ok = f.run == 0 && f.block != nil && f.block.Space&Addressable != 0 && !f.block.freed.Load()
+		if ok = f.run == 0 && f.block != nil && f.block.Space != File && !f.block.freed.Load(); ok && f.block.Space == Device {
+			device = f.block
+		}
 	}
-	return local.base, shape.skip, ok
+	return local.base, shape.skip, device, ok
 }

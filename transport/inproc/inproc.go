@@ -119,7 +119,7 @@ func (p *pipe) Map(k key.Key) (transport.Remote, error) {
 	if len(memory) != k.Size {
 		return transport.Remote{}, fmt.Errorf("a key for %d bytes of a region of %d", k.Size, len(memory))
 	}
-	return transport.Remote{Mapped: memory, Owner: region}, nil
+	return transport.Remote{Mapped: memory, Device: region.Device(), Owner: region}, nil
 }
 
 func (p *pipe) Close() {

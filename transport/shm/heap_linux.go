@@ -32,21 +32,22 @@ type mapping struct {
 	used   uint64       // the heap's clock at the last use
 }
 
-func (h *peerHeap) Map(k key.Key) (transport.Remote, error) {
-	if k.Place.Size == 0 {
-		return transport.Remote{}, nil
-	}
-	m, err := h.use(k.Place)
-	if err != nil {
-		return transport.Remote{}, err
-	}
-	remote := transport.Remote{Mapped: m.memory[k.Start:][:k.Size:k.Size], Mapping: m}
-	if k.Guard.Size > 0 {
-		guard, err := h.use(k.Guard)
-		if err != nil {
-			return transport.Remote{}, errors.Join(err, m.Close())
+func (h *peerHeap) Map(k key.Key) (remote transport.Remote, err error) {
+	var used guarded
+	for i, place := range [...]segment.Place{k.Place, k.Guard} {
+		if place.Size == 0 {
+			continue
 		}
-		remote.Guard, remote.Mapping = elem.At[atomic.Uint64](guard.memory), guarded{m, guard}
+		if used[i], err = h.use(place); err != nil {
+			return remote, errors.Join(err, used.Close())
+		}
+	}
+	remote.Ticket = k.Ticket
+	if m := used[0]; m != nil {
+		remote.Mapped, remote.Mapping = m.memory[k.Start:][:k.Size:k.Size], m
+	}
+	if guard := used[1]; guard != nil {
+		remote.Guard, remote.Mapping = elem.At[atomic.Uint64](guard.memory), used
 	}
 	return remote, nil
 }
@@ -100,7 +101,7 @@ func (h *peerHeap) close() {
 }
 
 func (m *mapping) Close() error {
-	if m.users.Add(-1) > 0 {
+	if m == nil || m.users.Add(-1) > 0 {
 		return nil
 	}
 	return segment.Unmap(m.memory)

@@ -175,7 +175,7 @@ func (r *rig) expose(b []byte) (transport.Region, *transport.Remote) {
 func (r *rig) publish(b []byte) (remote *transport.Remote, release func()) {
 	r.t.Helper()
 	r.roundTrip()
-	region, err := r.b.local.Memory.Publish(b)
+	region, err := r.b.local.Memory.Publish(b, nil)
 	require.NoError(r.t, err)
 	release = sync.OnceFunc(region.Release)
 	r.t.Cleanup(release)

@@ -11,14 +11,18 @@ import (
 
 // A Key names a region to a peer.
 type Key struct {
-	ID    uint64
-	Size  int
-	Place segment.Place // the shared segment that holds the region; zero if none does
-	Start int           // where in that segment the region starts
-	Guard segment.Place // a segment whose first word is 0 once the region is released; zero if none
+	ID     uint64
+	Size   int
+	Place  segment.Place // the shared segment that holds the region; zero if none does
+	Start  int           // where in that segment the region starts
+	Guard  segment.Place // a segment whose first word is 0 once the region is released; zero if none
+	Ticket []byte        // of a device that has the memory; see transport.Device
 }
 
-const size = 7 * 8
+const (
+	size      = 7 * 8
+	maxTicket = 256
+)
 
 // Append appends the key's wire form to b.
 func (k Key) Append(b []byte) []byte {
@@ -27,13 +31,13 @@ func (k Key) Append(b []byte) []byte {
 	} {
 		b = binary.LittleEndian.AppendUint64(b, word)
 	}
-	return b
+	return append(b, k.Ticket...)
 }
 
 // Parse is the inverse of Append. It checks that the region lies within its segment.
 func Parse(b []byte) (Key, error) {
-	if len(b) != size {
-		return Key{}, fmt.Errorf("a key of %d bytes: want %d", len(b), size)
+	if len(b) < size || len(b) > size+maxTicket {
+		return Key{}, fmt.Errorf("a key of %d bytes: want %d to %d", len(b), size, size+maxTicket)
 	}
 	word := func(i int) uint64 { return binary.LittleEndian.Uint64(b[8*i:]) }
 	length, offset, span, start := word(1), word(2), word(3), word(4)
@@ -43,6 +47,6 @@ func Parse(b []byte) (Key, error) {
 	return Key{
 		ID: word(0), Size: int(length),
 		Place: segment.Place{Offset: int64(offset), Size: int64(span)}, Start: int(start),
-		Guard: segment.Place{Offset: int64(word(5)), Size: int64(word(6))},
+		Guard: segment.Place{Offset: int64(word(5)), Size: int64(word(6))}, Ticket: append([]byte(nil), b[size:]...),
 	}, nil
 }

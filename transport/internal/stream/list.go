@@ -21,8 +21,8 @@ func (l *Lane) Put(list []transport.Segment, then transport.Signal, done transpo
 
 	// A store may raise the signal only if no frame of the lane could still be on its way.
 	s, word, empty := &l.streams, then.Word.Remote, size == 0
-	stores := !framed && then.Notice.Kind == 0 && (word == nil || word.Mapped != nil && s.settled == s.issued)
-	if stores && size <= pollBudget && l.idle() {
+	stores := !framed && then.Notice.Kind == 0 && (word == nil || word.Mapped != nil && word.Device == nil && s.settled == s.issued)
+	if stores && size <= pollBudget && l.idle() && onHost(list) {
 		err := l.store(list, &then)
 		return err == nil, err
 	}
@@ -72,6 +72,9 @@ func (l *Lane) checkList(list []transport.Segment) (size int, framed bool, err e
 		if err == nil && (s.Offset < 0 || len(s.Local) > s.Remote.Size-s.Offset) {
 			err = fmt.Errorf("%d bytes at %d lie outside remote memory of %d bytes", len(s.Local), s.Offset, s.Remote.Size)
 		}
+		if err == nil && s.Device != nil && s.Remote.Mapped == nil {
+			err = errUnmappedDevice
+		}
 		switch {
 		case err != nil && len(list) > 1:
 			return 0, false, fmt.Errorf("segment %d: %w", i, err)
@@ -88,6 +91,15 @@ func (l *Lane) listOp(kind opKind, list []transport.Segment) *op {
 	o := l.newOp(kind)
 	o.list = slices.DeleteFunc(append(o.list, list...), func(s transport.Segment) bool { return len(s.Local) == 0 })
 	return o
+}
+
+func onHost(list []transport.Segment) bool {
+	for i := range list {
+		if s := &list[i]; len(s.Local) > 0 && onDevice(s) {
+			return false
+		}
+	}
+	return true
 }
 
 // store carries out a short put that needs neither a frame nor a place in the queue.

@@ -22,11 +22,17 @@ type parts struct {
 	vector [][]byte
 	held   []transport.Region
 	filler []byte
+	relays []relay
+	bounce []byte
 }
 
 func (p *parts) reset() {
 	clear(p.list)
 	p.list, p.next, p.missed = p.list[:0], 0, false
+	if len(p.relays) > 0 {
+		clear(p.relays)
+		p.relays, p.bounce = p.relays[:0], p.bounce[:0]
+	}
 }
 
 func (p *parts) empty() bool { return p.next == len(p.list) }
@@ -51,6 +57,7 @@ func (p *parts) addRegions(registry *transport.Registry, descriptors []byte, tot
 		id     uint64
 		region transport.Region
 		memory []byte
+		device transport.Device
 	)
 	for ; len(descriptors) > 0; descriptors = descriptors[descriptorSize:] {
 		d := decodeDescriptor(descriptors)
@@ -61,11 +68,16 @@ func (p *parts) addRegions(registry *transport.Registry, descriptors []byte, tot
 			var live bool
 			id, region = d.region, registry.Find(d.region)
 			if memory, live = region.Hold(); live {
+				device = region.Device()
 				region.Drop()
 			}
 		}
 		if size := uint64(len(memory)); d.offset > size || uint64(d.length) > size-d.offset {
 			valid = false
+			continue
+		}
+		if device != nil {
+			p.addRelay(region, device, memory[d.offset:][:d.length])
 			continue
 		}
 		p.list = append(p.list, part{size: int(d.length), memory: memory[d.offset:][:d.length], region: region})

@@ -59,7 +59,7 @@ func (l *Lane) Atomic(a *transport.Atomic, done transport.Completion) (bool, err
 	if err == nil {
 		err = checkWord(a.Word)
 	}
-	if err == nil && a.Remote.Mapped != nil {
+	if err == nil && a.Remote.Mapped != nil && a.Remote.Device == nil {
 		err = l.applyMapped(a)
 		return err == nil, err
 	} else if err != nil {
@@ -103,7 +103,11 @@ func applyTo(region transport.Region, offset uint64, a *transport.Atomic) (old u
 		return 0, false
 	}
 	defer region.Drop()
-	valid = apply(memory, offset, a)
+	if device := region.Device(); device != nil {
+		valid = applyOn(device, memory, offset, a)
+	} else {
+		valid = apply(memory, offset, a)
+	}
 	return a.Old, valid
 }
 

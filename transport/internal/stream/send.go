@@ -25,6 +25,8 @@ type outbound struct {
 
 	prefix  [prefixSize]byte
 	vector  [][]byte
+	moves   []transport.Move
+	held    []*transport.Remote
 	reply   [9]byte
 	replies [1][]byte
 }
@@ -133,6 +135,8 @@ func (l *Lane) step(o *op) (n int) {
 		l.frameReply(o)
 	case o.kind == opAtomic || o.kind == opFlush:
 		l.frameQuestion(o)
+	case o.nextIsMapped() && onDevice(&o.list[o.at]):
+		n = l.copyOnDevice(o)
 	case o.nextIsMapped():
 		n = l.copyMapped(o)
 	case o.nextIsFramed():
@@ -156,6 +160,7 @@ func (l *Lane) frameReply(o *op) {
 		out.parts.addNowhere(o.size)
 		out.parts.missed = true
 	}
+	out.parts.missed = out.parts.missed || !out.parts.relay(false)
 	out.valid[0] = 1
 	out.parts.add(out.valid[:])
 	o.last = true

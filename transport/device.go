@@ -1,0 +1,53 @@
+package transport
+
+import (
+	"errors"
+	"io"
+)
+
+// A Device has memory that the CPU cannot touch, such as a GPU. That memory is held as slices all the
+// same, which are good for arithmetic only.
+//
+// Lanes within a host reach it by the device's own copies. Any other lands what is put in a buffer of
+// its own and has the device fetch it from there, and cannot start from a device's memory at all.
+type Device interface {
+	// Copy makes moves, none of which is empty, in any order, and returns when they are done.
+	Copy(list []Move) error
+
+	// Export appends a ticket with which another process of the host can map some of the device's
+	// memory. It appends nothing if none can.
+	Export(ticket, memory []byte) []byte
+
+	// Import maps the size bytes that a ticket names.
+	Import(ticket []byte, size int) (memory []byte, mapping io.Closer, err error)
+}
+
+// A Move is a copy. A side without a Device is host memory.
+type Move struct {
+	Dst, Src     []byte
+	DstOn, SrcOn Device
+}
+
+// Import lets a device of this process reach the remote's memory directly, if that has a ticket.
+// Failing that, the remote still works through its lane.
+func (r *Remote) Import(d Device) {
+	ticket := r.Ticket
+	if r.Ticket = nil; len(ticket) == 0 || d == nil {
+		return
+	}
+	if memory, mapping, err := d.Import(ticket, r.Size); err == nil {
+		r.Mapped, r.Device, r.Mapping = memory, d, both{mapping, r.Mapping}
+	}
+}
+
+type both [2]io.Closer
+
+func (b both) Close() error {
+	var errs []error
+	for _, c := range b {
+		if c != nil {
+			errs = append(errs, c.Close())
+		}
+	}
+	return errors.Join(errs...)
+}
