@@ -1,0 +1,205 @@
+package cuda_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tutti-go/tutti/collectives"
+	"github.com/tutti-go/tutti/comm"
+	"github.com/tutti-go/tutti/cuda"
+	"github.com/tutti-go/tutti/devcomm"
+	"github.com/tutti-go/tutti/internal/elem"
+	"github.com/tutti-go/tutti/internal/group"
+	"github.com/tutti-go/tutti/internal/testjob"
+	"github.com/tutti-go/tutti/memory"
+)
+
+// A twin makes each call on the GPU and on the CPU, and compares the bits.
+type twin struct {
+	*rig
+	cpu      *devcomm.Comm
+	all, own *rand.Rand
+	arena    memory.Buffer[byte]
+	exact    bool // the order of a reduction may differ, so its inputs must not round
+}
+
+const arenaSize = 24 << 20
+
+func newTwin(r *rig) *twin {
+	cpu, err := devcomm.New(r.ctx, r.c, devcomm.Requirements{})
+	require.NoError(r, err)
+	return &twin{
+		rig: r, cpu: cpu, arena: upload(r, make([]byte, arenaSize)), exact: r.d.Local().Size() < r.c.Size(),
+		all: rand.New(rand.NewPCG(1, 0)), own: rand.New(rand.NewPCG(1, uint64(1+r.c.Rank()))),
+	}
+}
+
+type call[T any] func(ctx context.Context, d *devcomm.Comm, dst, src memory.Buffer[T]) error
+
+// compare makes a call whose buffers have so many blocks of n elements, at any alignment, in place or not.
+func compare[T any](w *twin, what string, n, dstBlocks, srcBlocks int, draw func() T, fn call[T]) {
+	const margin = 8
+	host := make([]T, (dstBlocks+srcBlocks)*n+3*margin)
+	for i := range host {
+		host[i] = draw()
+	}
+	dstAt, srcAt := w.own.IntN(2)*w.own.IntN(margin), dstBlocks*n+margin+w.own.IntN(2)*w.own.IntN(margin)
+	if inPlace := w.all.IntN(3) == 0; inPlace && dstBlocks >= srcBlocks {
+		srcAt = dstAt + w.c.Rank()%dstBlocks*n*min(dstBlocks-srcBlocks, 1)
+	} else if inPlace {
+		dstAt = srcAt + w.c.Rank()*n
+	}
+	address, err := cuda.Address(w.arena)
+	require.NoError(w, err)
+	device, err := cuda.Wrap[T](address, len(host))
+	require.NoError(w, err)
+	require.NoError(w, memory.Copy(w.ctx, device, memory.Of(host)))
+
+	ctx := w.ctx
+	if [...]bool{false, true, w.own.IntN(2) == 0}[w.all.IntN(3)] {
+		ctx = cuda.OnStream(ctx, w.stream)
+	}
+	require.NoError(w, fn(ctx, w.d, device.Slice(dstAt, dstAt+dstBlocks*n), device.Slice(srcAt, srcAt+srcBlocks*n)), what)
+	require.NoError(w, w.stream.Sync(w.ctx))
+	require.NoError(w, fn(w.ctx, w.cpu, memory.Of(host[dstAt:][:dstBlocks*n]), memory.Of(host[srcAt:][:srcBlocks*n])))
+	got := download(w, device)
+	for i := 0; !bytes.Equal(elem.Bytes(got), elem.Bytes(host)) && i < len(got); i++ {
+		if a, b := got[i:i+1], host[i:i+1]; !bytes.Equal(elem.Bytes(a), elem.Bytes(b)) && (show(a[0]) != "NaN" || show(b[0]) != "NaN") {
+			require.Failf(w, "wrong result", "%s of %d %T on rank %d: element %d is %v, want %v", what, n, a[0], w.c.Rank(), i-dstAt, a[0], b[0])
+		}
+	}
+}
+
+func show(v any) string { return fmt.Sprint(v) }
+
+func (w *twin) length() int { return w.all.IntN([]int{3, 70, 5000}[w.all.IntN(3)]) }
+
+func reductions[T collectives.Number](w *twin, convert func(float64) T, ops ...collectives.Op) {
+	for _, op := range ops {
+		draw := func() T {
+			switch special := w.own.IntN(40); {
+			case w.exact || len(ops) > 5:
+				return convert(float64(w.own.IntN(5) - 2))
+			case special < 3:
+				return convert([]float64{math.NaN(), math.Copysign(0, -1), 0}[special])
+			}
+			return convert(math.Ldexp(w.own.NormFloat64(), w.own.IntN(30)-22))
+		}
+		root := w.all.IntN(w.c.Size())
+		compare(w, "AllReduce "+op.String(), w.length(), 1, 1, draw, func(ctx context.Context, d *devcomm.Comm, dst, src memory.Buffer[T]) error {
+			return devcomm.AllReduce(ctx, d, dst, src, op)
+		})
+		compare(w, "Reduce "+op.String(), w.length(), 1, 1, draw, func(ctx context.Context, d *devcomm.Comm, dst, src memory.Buffer[T]) error {
+			return devcomm.Reduce(ctx, d, dst, src, op, root)
+		})
+		compare(w, "ReduceScatter "+op.String(), w.length(), 1, w.c.Size(), draw, func(ctx context.Context, d *devcomm.Comm, dst, src memory.Buffer[T]) error {
+			return devcomm.ReduceScatter(ctx, d, dst, src, op)
+		})
+	}
+}
+
+func integers[T int | int8 | int16 | int32 | int64 | uint | uint8 | uint16 | uint32 | uint64 | uintptr](w *twin) {
+	reductions(w, func(float64) T { return T(w.own.Uint64()) },
+		collectives.Sum, collectives.Prod, collectives.Min, collectives.Max, collectives.And, collectives.Or, collectives.Xor)
+}
+
+func TestCollectivesEqualTheCPUs(t *testing.T) {
+	for _, ranks := range []int{1, 2, 4, 7} {
+		hosts := setting{"hosts", testjob.Goroutines, group.Tuning{Hosts: []int{0, 1, 0, 1, 1, 2, 1}[:ranks]}}
+		settings := map[int][]setting{1: {inProcess}, 2: {processes, processTCP}, 4: {inProcess, processes, processEach, hosts}, 7: {gpuEach, hosts}}[ranks]
+		t.Run(fmt.Sprint(ranks), func(t *testing.T) {
+			onGPU(t, ranks, func(r *rig) {
+				w := newTwin(r)
+				for _, test := range []func(*twin){
+					integers[int], integers[int8], integers[int16], integers[int32], integers[int64], integers[uintptr],
+					integers[uint], integers[uint8], integers[uint16], integers[uint32], integers[uint64],
+				} {
+					test(w)
+				}
+				ops := []collectives.Op{collectives.Sum, collectives.Avg, collectives.Prod, collectives.Min, collectives.Max}
+				reductions(w, func(f float64) float32 { return float32(f) }, ops...)
+				reductions(w, func(f float64) float64 { return f }, ops...)
+				reductions(w, func(f float64) collectives.Float16 { return collectives.ToFloat16(float32(f)) }, ops...)
+				reductions(w, func(f float64) collectives.BFloat16 { return collectives.ToBFloat16(float32(f)) }, ops...)
+				w.exact = true
+				reductions(w, func(f float64) complex64 { return complex(float32(f), 1) }, collectives.Sum)
+				w.movements()
+				compare(w, "a long AllReduce", 1<<21+77, 1, 1, func() collectives.BFloat16 { return collectives.ToBFloat16(float32(w.own.IntN(9))) },
+					func(ctx context.Context, d *devcomm.Comm, dst, src memory.Buffer[collectives.BFloat16]) error {
+						return devcomm.AllReduce(ctx, d, dst, src, collectives.Avg)
+					})
+			}, settings...)
+		})
+	}
+}
+
+func (w *twin) movements() {
+	draw := func() [3]byte { return [3]byte{byte(w.own.Uint32()), byte(w.own.Uint32()), 7} }
+	for range 10 {
+		root := w.all.IntN(w.c.Size())
+		compare(w, "Broadcast", w.length(), 1, 1, draw, func(ctx context.Context, d *devcomm.Comm, dst, _ memory.Buffer[[3]byte]) error {
+			return devcomm.Broadcast(ctx, d, dst, root)
+		})
+		compare(w, "AllGather", w.length(), w.c.Size(), 1, draw, devcomm.AllGather)
+		compare(w, "AllToAll", w.length(), w.c.Size(), w.c.Size(), draw, devcomm.AllToAll)
+	}
+}
+
+func TestACollectiveSeesWhatASlowKernelWrites(t *testing.T) {
+	onGPU(t, 2, func(r *rig) {
+		buf, gate := upload(r, make([]float32, 1000)), upload(r, []int32{0})
+		r.meet()
+		r.launch("fill", 128, buf, uint64(buf.Len()), int8(0), float32(1+r.c.Rank()), gate)
+		require.NoError(r, devcomm.AllReduce(cuda.OnStream(r.ctx, r.stream), r.d, buf, buf, collectives.Sum))
+		require.NoError(r, memory.Copy(r.ctx, gate, memory.Of([]int32{1}))) // so the call cannot have waited for the kernel
+		require.NoError(r, r.stream.Sync(r.ctx))
+		assert.Equal(r, slices.Repeat([]float32{3}, buf.Len()), download(r, buf))
+		r.meet()
+	}, inProcess, processes, gpuEach)
+}
+
+func TestMemoryThatComesBackAtOneAddressIsFresh(t *testing.T) {
+	onGPU(t, 2, func(r *rig) {
+		rounds := 1000
+		if testing.Short() {
+			rounds = 100
+		}
+		for round := range rounds {
+			b, err := memory.Alloc[int64](cuda.Memory, r.gpu.SysDev(), allocationSize/8)
+			require.NoError(r, err, "memory that was freed is still held")
+			head := b.Slice(0, 4)
+			require.NoError(r, memory.Copy(r.ctx, head, memory.Of(series(round, 4))))
+			require.NoError(r, devcomm.AllReduce(r.ctx, r.d, head, head, collectives.Sum))
+			require.Equal(r, []int64{2 * int64(round), 2*int64(round) + 2, 2*int64(round) + 4, 2*int64(round) + 6}, download(r, head))
+			require.NoError(r, b.Free())
+		}
+	}, processes)
+}
+
+// allocationSize is such that a GPU has no room for as many as a cache of handles holds.
+const allocationSize = 2 << 30
+
+func TestWrongCallsFailAsOnTheCPU(t *testing.T) {
+	onGPU(t, 2, func(r *rig) {
+		b := upload(r, series(0, 10))
+		assert.ErrorContains(r, devcomm.AllReduce(r.ctx, r.d, b.Slice(0, 2), b.Slice(2, 5), collectives.Sum), "dst has 2 elements and src has 3")
+		assert.ErrorContains(r, devcomm.AllReduce(r.ctx, r.d, b, b, collectives.Avg), "cannot apply Avg to int64")
+		assert.ErrorContains(r, devcomm.Broadcast(r.ctx, r.d, b, 2), "root 2 is out of range")
+		assert.Equal(r, series(0, 10), download(r, b))
+
+		column := b.Strided(2, 1, 5)
+		require.NoError(r, devcomm.AllReduce(r.ctx, r.d, column, column, collectives.Sum))
+		assert.Equal(r, []int64{0, 1, 2, 3, 4, 10, 6, 7, 8, 9}, download(r, b))
+
+		mine := b.Slice(0, 5+r.c.Rank())
+		assert.ErrorAs(r, devcomm.AllReduce(r.ctx, r.d, mine, mine, collectives.Sum), new(*comm.MismatchError))
+	}, inProcess, processes)
+}

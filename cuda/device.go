@@ -1,0 +1,64 @@
+package cuda
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tutti-go/tutti/comm"
+	"github.com/tutti-go/tutti/cuda/internal/gpu"
+	"github.com/tutti-go/tutti/cuda/internal/gpucomm"
+	"github.com/tutti-go/tutti/internal/device"
+	"github.com/tutti-go/tutti/internal/group"
+	"github.com/tutti-go/tutti/internal/onesided"
+	"github.com/tutti-go/tutti/internal/raw"
+	"github.com/tutti-go/tutti/memory"
+)
+
+// A Device is an open GPU. It uses the GPU's primary context, as other libraries in the process do,
+// and like that it lasts as long as the process. Any number of ranks may share one.
+type Device struct{ gpu *gpu.GPU }
+
+// Count returns the number of GPUs that the process can see.
+func Count() (int, error) {
+	all, err := gpu.Identify()
+	return len(all), wrap("cuda.Count", err)
+}
+
+// Open returns the GPU with an ordinal, as CUDA_VISIBLE_DEVICES numbers them. It makes no context on
+// any other. A rank usually opens c.LocalRank() modulo [Count].
+func Open(ordinal int) (*Device, error) {
+	g, err := gpu.Open(ordinal)
+	if err != nil {
+		return nil, wrap("cuda.Open", err)
+	}
+	return &Device{g}, nil
+}
+
+// String returns the likes of "GPU 0 (NVIDIA H100)".
+func (d *Device) String() string { return fmt.Sprintf("GPU %d (%s)", d.gpu.Ordinal, d.gpu.Name) }
+
+// SysDev returns the system device, which names this GPU to memory.Alloc.
+func (d *Device) SysDev() memory.SysDev { return memory.SysDev(raw.SysDevAt(d.gpu.BusID)) }
+
+// Kind returns [Memory].
+func (*Device) Kind() memory.Kind { return Memory }
+
+// Join is for devcomm.New, and programs do not call it.
+func (d *Device) Join(ctx context.Context, c *comm.Comm, s *onesided.Session) (device.Member, error) {
+	var g *gpu.GPU
+	if d != nil {
+		g = d.gpu
+	}
+	m, err := gpucomm.Join(ctx, g, c, s, (*group.Group)(c).Settings().Tuning.GPUEach)
+	if err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+func wrap(verb string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", verb, err)
+}

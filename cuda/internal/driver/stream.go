@@ -1,0 +1,114 @@
+package driver
+
+import (
+	"errors"
+	"unsafe"
+
+	"github.com/tutti-go/tutti/internal/elem"
+)
+
+var (
+	cuStreamCreate     = need("cuStreamCreate")
+	cuStreamDestroy    = need("cuStreamDestroy_v2")
+	cuStreamQuery      = need("cuStreamQuery")
+	cuStreamSync       = need("cuStreamSynchronize")
+	cuStreamWaitEvent  = need("cuStreamWaitEvent")
+	cuStreamWaitValue  = need("cuStreamWaitValue64_v2")
+	cuStreamWriteValue = need("cuStreamWriteValue64_v2")
+	cuEventCreate      = need("cuEventCreate")
+	cuEventDestroy     = need("cuEventDestroy_v2")
+	cuEventRecord      = need("cuEventRecord")
+	cuEventQuery       = need("cuEventQuery")
+	cuMemcpyAsync      = need("cuMemcpyAsync")
+	cuMemsetAsync      = need("cuMemsetD8Async")
+	cuMemcpyBatch      = want("cuMemcpyBatchAsync_v2") // CUDA 13.0
+	cuMemcpyBatchOld   = want("cuMemcpyBatchAsync")    // CUDA 12.8, with one more argument
+)
+
+// A Stream is a queue of work for a device. 0 is the context's default one.
+type Stream uintptr
+
+// NewStream makes a stream that does not wait for the default one.
+func NewStream() (s Stream, err error) {
+	const nonBlocking = 1
+	err = cuStreamCreate.call(uintptr(unsafe.Pointer(&s)), nonBlocking)
+	return s, err
+}
+
+// Destroy frees the stream once its work is done.
+func (s Stream) Destroy() error { return cuStreamDestroy.call(uintptr(s)) }
+
+// Done reports whether all work is.
+func (s Stream) Done() (bool, error) { return ready(cuStreamQuery.call(uintptr(s))) }
+
+func ready(err error) (bool, error) {
+	if errors.Is(err, ErrNotReady) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Sync waits for all work, and so is for work that waits for nothing.
+func (s Stream) Sync() error { return cuStreamSync.call(uintptr(s)) }
+
+// WaitFor holds later work back until what the event has recorded is done.
+func (s Stream) WaitFor(e Event) error { return cuStreamWaitEvent.call(uintptr(s), uintptr(e), 0) }
+
+// WaitValue holds later work back until a word of device memory has reached a value, modulo 2⁶⁴.
+func (s Stream) WaitValue(word []byte, least uint64) error {
+	return cuStreamWaitValue.call(uintptr(s), elem.Address(word), uintptr(least), 0)
+}
+
+// WriteValue stores to a word of device memory, after all earlier work and its stores.
+func (s Stream) WriteValue(word []byte, value uint64) error {
+	return cuStreamWriteValue.call(uintptr(s), elem.Address(word), uintptr(value), 0)
+}
+
+// Copy copies between any two kinds of memory. Go memory must be kept alive until the stream is done.
+func (s Stream) Copy(dst, src []byte) error {
+	return cuMemcpyAsync.call(uintptr(unsafe.Pointer(unsafe.SliceData(dst))), uintptr(unsafe.Pointer(unsafe.SliceData(src))), uintptr(len(src)), uintptr(s))
+}
+
+// Fill sets every byte of some device memory.
+func (s Stream) Fill(b []byte, value byte) error {
+	return cuMemsetAsync.call(elem.Address(b), uintptr(value), uintptr(len(b)), uintptr(s))
+}
+
+// CopyAll makes copies, none of which may be empty, in any order: by one call if the driver can.
+func (s Stream) CopyAll(dsts, srcs, sizes []uintptr) error {
+	const inStreamOrder = 1
+	attributes, first, failed := [6]int32{inStreamOrder}, uintptr(0), uintptr(0)
+	switch {
+	case len(sizes) > 1 && cuMemcpyBatch.address != 0:
+		return cuMemcpyBatch.call(uintptr(unsafe.Pointer(&dsts[0])), uintptr(unsafe.Pointer(&srcs[0])), uintptr(unsafe.Pointer(&sizes[0])),
+			uintptr(len(sizes)), uintptr(unsafe.Pointer(&attributes)), uintptr(unsafe.Pointer(&first)), 1, uintptr(s))
+	case len(sizes) > 1 && cuMemcpyBatchOld.address != 0:
+		return cuMemcpyBatchOld.call(uintptr(unsafe.Pointer(&dsts[0])), uintptr(unsafe.Pointer(&srcs[0])), uintptr(unsafe.Pointer(&sizes[0])),
+			uintptr(len(sizes)), uintptr(unsafe.Pointer(&attributes)), uintptr(unsafe.Pointer(&first)), 1, uintptr(unsafe.Pointer(&failed)), uintptr(s))
+	}
+	for i, size := range sizes {
+		if err := cuMemcpyAsync.call(dsts[i], srcs[i], size, uintptr(s)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// An Event marks a point in a stream.
+type Event uintptr
+
+// NewEvent makes an event that keeps no time.
+func NewEvent() (e Event, err error) {
+	const noTiming = 2
+	err = cuEventCreate.call(uintptr(unsafe.Pointer(&e)), noTiming)
+	return e, err
+}
+
+// Destroy frees the event.
+func (e Event) Destroy() error { return cuEventDestroy.call(uintptr(e)) }
+
+// Record marks the end of the stream's work so far.
+func (e Event) Record(s Stream) error { return cuEventRecord.call(uintptr(e), uintptr(s)) }
+
+// Done reports whether the work that was recorded is.
+func (e Event) Done() (bool, error) { return ready(cuEventQuery.call(uintptr(e))) }

@@ -1,0 +1,169 @@
+package gpu
+
+import (
+	"context"
+	"errors"
+	"runtime"
+
+	"github.com/tutti-go/tutti/cuda/internal/driver"
+	"github.com/tutti-go/tutti/cuda/internal/kernels"
+	"github.com/tutti-go/tutti/internal/elem"
+	"github.com/tutti-go/tutti/internal/raw"
+	"github.com/tutti-go/tutti/memory"
+	"github.com/tutti-go/tutti/transport"
+)
+
+// A copier is a stream of the library's own, with room for a list that its kernels can read.
+type copier struct {
+	stream driver.Stream
+	list   []kernels.Move // pinned
+	batch  [3][]uintptr
+}
+
+const maxList = 4096
+
+func newCopier() (*copier, error) {
+	pinned, err := driver.AllocPinned(maxList * elem.SizeOf[kernels.Move]())
+	if err != nil {
+		return nil, err
+	}
+	stream, err := driver.NewStream()
+	if err != nil {
+		return nil, errors.Join(err, driver.FreePinned(pinned))
+	}
+	return &copier{stream: stream, list: elem.Slice[kernels.Move](pinned)[:0]}, nil
+}
+
+// withCopier calls fn with the context current, and waits for what it has queued.
+func (g *GPU) withCopier(fn func(*copier) error) error {
+	c, err := g.copiers.get()
+	if err != nil {
+		return err
+	}
+	defer g.copiers.put(c)
+	return g.Do(func() error {
+		c.list = c.list[:0]
+		err := fn(c)
+		if err == nil {
+			err = g.submit(c)
+		}
+		if late := c.stream.Sync(); err == nil {
+			err = late
+		}
+		return err
+	})
+}
+
+// add adds a move that is not empty to the copier's list.
+func (g *GPU) add(c *copier, dst, src []byte) error {
+	if len(c.list) == cap(c.list) {
+		if err := errors.Join(g.submit(c), c.stream.Sync()); err != nil {
+			return err
+		}
+		c.list = c.list[:0]
+	}
+	c.list = append(c.list, kernels.Move{Dst: elem.Address(dst), Src: elem.Address(src), Size: uintptr(len(src))})
+	return nil
+}
+
+// largeMove is the mean size from which the copy engines, at some microseconds a move, are as fast as
+// a kernel. They also leave the multiprocessors to the program.
+const largeMove = 8 << 20
+
+func (g *GPU) submit(c *copier) error {
+	total := uintptr(0)
+	for _, m := range c.list {
+		total += m.Size
+	}
+	if n := uintptr(len(c.list)); n > 1 && total < n*largeMove {
+		return g.Kernels.Copy(c.stream, c.list, n > kernels.InlineMoves, 0)
+	}
+	dsts, srcs, sizes := c.batch[0][:0], c.batch[1][:0], c.batch[2][:0]
+	for _, m := range c.list {
+		dsts, srcs, sizes = append(dsts, m.Dst), append(srcs, m.Src), append(sizes, m.Size)
+	}
+	c.batch = [...][]uintptr{dsts, srcs, sizes}
+	return c.stream.CopyAll(dsts, srcs, sizes)
+}
+
+// Fill sets every byte of some of the GPU's memory, whatever the program's streams are waiting for.
+func (g *GPU) Fill(b []byte, value byte) error {
+	return g.withCopier(func(c *copier) error { return c.stream.Fill(b, value) })
+}
+
+// Engines implements [raw.Driver].
+func (g *GPU) Engines() []raw.Engine { return g.engines }
+
+func (g *GPU) listEngines(pageable bool) []raw.Engine {
+	const call, bus, own = 8e-6, 1 / 25e9, 1 / 1e12
+	// A kernel reaches this GPU's memory and pinned memory. The copy engines reach any GPU's.
+	reached := func(dst, src *raw.Block) bool {
+		return (dst == nil || dst.Driver == nil || dst.Driver == g) && (src == nil || src.Driver == nil || src.Driver == g)
+	}
+	engines := []raw.Engine{
+		{Name: "GPU copy", From: raw.Device, To: raw.Device, Byte: own, Call: call, Copy: g.copyRun},
+		{Name: "GPU upload", From: raw.Pinned, To: raw.Device, Byte: bus, Call: call, Copy: g.copyRun},
+		{Name: "GPU download", From: raw.Device, To: raw.Pinned, Byte: bus, Call: call, Copy: g.copyRun},
+		{Name: "GPU kernel", From: raw.Device, To: raw.Device, Strides: true, Byte: own, Call: 2 * call, Run: 30e-9, Joins: reached, Copy: g.copyRuns},
+		{Name: "GPU kernel", From: raw.Pinned, To: raw.Device, Strides: true, Byte: bus, Call: 2 * call, Run: 30e-9, Joins: reached, Copy: g.copyRuns},
+		{Name: "GPU kernel", From: raw.Device, To: raw.Pinned, Strides: true, Byte: bus, Call: 2 * call, Run: 30e-9, Joins: reached, Copy: g.copyRuns},
+	}
+	if pageable {
+		engines = append(engines,
+			raw.Engine{Name: "GPU pageable upload", From: raw.Host, To: raw.Device, Byte: 2 * bus, Call: call, Joins: reached, Copy: g.copyRun},
+			raw.Engine{Name: "GPU pageable download", From: raw.Device, To: raw.Host, Byte: 2 * bus, Call: call, Joins: reached, Copy: g.copyRun})
+	}
+	return engines
+}
+
+func (g *GPU) copyRun(dst, src raw.Buffer) error {
+	to, from := dst.Bytes(), src.Bytes()
+	if elem.Overlap(to, from) && !elem.Same(to, from) {
+		return errors.New("dst and src overlap, which a GPU cannot copy")
+	}
+	defer runtime.KeepAlive([2][]byte{to, from})
+	return g.withCopier(func(c *copier) error { return c.stream.Copy(to, from) })
+}
+
+func (g *GPU) copyRuns(dst, src raw.Buffer) error {
+	return g.withCopier(func(c *copier) error {
+		return raw.Zip(dst, src, func(dst, src raw.Run) error { return g.add(c, dst.Bytes, src.Bytes) })
+	})
+}
+
+// Copy implements [transport.Device]. Moves within this GPU's reach are one list, and the planner finds
+// a way for each of the rest.
+func (g *GPU) Copy(list []transport.Move) error {
+	var others []transport.Move
+	here, listed := transport.Device(g), false
+	for i := range list {
+		if m := &list[i]; m.DstOn != here || m.SrcOn != here {
+			others = append(others, *m)
+		} else {
+			listed = true
+		}
+	}
+	for _, m := range others {
+		if err := memory.Copy(context.Background(), bufferOn(m.DstOn, m.Dst), bufferOn(m.SrcOn, m.Src)); err != nil {
+			return err
+		}
+	}
+	if !listed {
+		return nil
+	}
+	return g.withCopier(func(c *copier) (err error) {
+		for i := 0; i < len(list) && err == nil; i++ {
+			if m := &list[i]; len(others) == 0 || m.DstOn == here && m.SrcOn == here {
+				err = g.add(c, m.Dst, m.Src)
+			}
+		}
+		return err
+	})
+}
+
+func bufferOn(device transport.Device, b []byte) memory.Buffer[byte] {
+	if g, ok := device.(*GPU); ok {
+		return memory.Buffer[byte](raw.In(g.Borrow(b), false))
+	}
+	return memory.Of(b)
+}

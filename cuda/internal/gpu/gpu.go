@@ -1,0 +1,164 @@
+// Package gpu is an open GPU: its memory, its ways to copy, and its part in the transports.
+package gpu
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"runtime"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tutti-go/tutti/cuda/internal/driver"
+	"github.com/tutti-go/tutti/cuda/internal/kernels"
+	"github.com/tutti-go/tutti/internal/raw"
+	"github.com/tutti-go/tutti/internal/sysdev"
+)
+
+// A GPU is a device on which this process has a context. Like that context, it lasts as long as the process.
+type GPU struct {
+	driver.Identity
+	driver.Context
+	Ordinal int
+	Kernels *kernels.Set
+
+	engines []raw.Engine
+	copiers pool[*copier]
+	stages  pool[[]byte]
+	frees   atomic.Uint64 // allocations that have been freed
+	ipc     ipc
+}
+
+// opened has the GPUs in the order of their opening. It is the process's, as the driver's own state is.
+var opened struct {
+	sync.Mutex
+	gpus []*GPU
+}
+
+// Identify returns the identity of every GPU that the process can see, and makes no context.
+func Identify() ([]driver.Identity, error) {
+	if err := driver.Load(); err != nil {
+		return nil, err
+	}
+	n, err := driver.Count()
+	all := make([]driver.Identity, n)
+	for i := 0; i < n && err == nil; i++ {
+		if all[i], err = driver.Identify(i); err == nil {
+			all[i].BusID, err = sysdev.Normalize(all[i].BusID)
+		}
+	}
+	return all, err
+}
+
+// Open returns the GPU with an ordinal.
+func Open(ordinal int) (*GPU, error) {
+	opened.Lock()
+	defer opened.Unlock()
+	for _, g := range opened.gpus {
+		if g.Ordinal == ordinal {
+			return g, nil
+		}
+	}
+	all, err := Identify()
+	if err != nil {
+		return nil, err
+	}
+	if ordinal < 0 || ordinal >= len(all) {
+		return nil, fmt.Errorf("there is no GPU %d: this process sees %d", ordinal, len(all))
+	}
+	g := &GPU{Identity: all[ordinal], Ordinal: ordinal}
+	if g.Context, err = g.Retain(); err == nil {
+		err = g.Do(g.start)
+	}
+	if err != nil {
+		return nil, err
+	}
+	opened.gpus = append(opened.gpus, g)
+	return g, nil
+}
+
+func (g *GPU) start() (err error) {
+	pageable, _ := strconv.ParseBool(os.Getenv("TUTTI_CUDA_PAGEABLE_ACCESS")) // comm.Init names a bad value
+	g.engines = g.listEngines(pageable && g.Attribute(driver.PageableAccess) != 0)
+	g.copiers.create = func() (c *copier, err error) {
+		err = g.Do(func() (err error) {
+			c, err = newCopier()
+			return err
+		})
+		return c, err
+	}
+	g.stages.create = func() ([]byte, error) { return g.AllocPinned(stageSize) }
+	g.Kernels, err = kernels.Load(g.Device)
+	return err
+}
+
+// anyGPU returns the GPU that was opened first, or else the first that there is.
+func anyGPU() (*GPU, error) {
+	opened.Lock()
+	ordinal := 0
+	if len(opened.gpus) > 0 {
+		ordinal = opened.gpus[0].Ordinal
+	}
+	opened.Unlock()
+	return Open(ordinal)
+}
+
+// Reach lets the GPU's kernels reach the memory of another of this process, and reports whether they can.
+func (g *GPU) Reach(other *GPU) bool {
+	return other == g || g.CanAccess(other.Device) && g.Do(func() error { return driver.EnablePeer(other.Context) }) == nil
+}
+
+// Await waits until done, which is called with the context current, says so. It polls, since the
+// driver's own waits cannot be interrupted.
+func (g *GPU) Await(ctx context.Context, done func() (bool, error)) error {
+	const spinTime, longestNap = 2 * time.Millisecond, 500 * time.Microsecond
+	for start := time.Now(); ; {
+		finished := false
+		err := g.Do(func() (err error) {
+			for i := 0; i < 64 && !finished && err == nil; i++ {
+				finished, err = done()
+			}
+			return err
+		})
+		if finished || err != nil {
+			return err
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if waited := time.Since(start); waited < spinTime {
+			runtime.Gosched()
+		} else {
+			time.Sleep(min(waited/16, longestNap))
+		}
+	}
+}
+
+// A pool keeps things that are costly to make, and that the garbage collector cannot free.
+type pool[T any] struct {
+	create func() (T, error)
+
+	mu   sync.Mutex
+	idle []T
+}
+
+func (p *pool[T]) get() (T, error) {
+	p.mu.Lock()
+	n := len(p.idle)
+	if n == 0 {
+		p.mu.Unlock()
+		return p.create()
+	}
+	defer p.mu.Unlock()
+	v := p.idle[n-1]
+	p.idle = p.idle[:n-1]
+	return v, nil
+}
+
+func (p *pool[T]) put(v T) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.idle = append(p.idle, v)
+}

@@ -1,0 +1,193 @@
+package gpu
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"slices"
+	"sync"
+
+	"github.com/tutti-go/tutti/cuda/internal/driver"
+	"github.com/tutti-go/tutti/internal/elem"
+)
+
+// A Ticket lets any GPU of the host reach some memory of one. The zero Ticket is for no memory.
+//
+// A handle covers a whole allocation, and the address of one that is freed comes back. So what is
+// known of an allocation is kept under its identifier, which does not.
+type Ticket struct {
+	Process    uint64
+	Ordinal    int64  // there
+	Frees      uint64 // how many allocations of that GPU the process had freed
+	ID         uint64
+	Base, Size uintptr // of the allocation, there
+	Offset     uintptr
+	Handle     driver.Handle // zero if there is none, as for memory that is mapped in parts
+}
+
+// process tells this process from others, as a process id does not between containers.
+var process = rand.Uint64() | 1
+
+// maxHandles bounds the allocations that are remembered, and those of other processes that stay mapped
+// while nothing uses them.
+const maxHandles = 64
+
+type ipc struct {
+	mu       sync.Mutex
+	exported []Ticket   // most recent last
+	imported []*Mapping // likewise
+}
+
+// A Mapping is another process's allocation. The nil Mapping is one of this process.
+type Mapping struct {
+	gpu    *GPU
+	ticket Ticket
+	base   uintptr
+	users  int // guarded by the GPU's ipc.mu
+}
+
+// Ticket returns the ticket for some of the GPU's memory.
+func (g *GPU) Ticket(memory []byte) (Ticket, error) {
+	if len(memory) == 0 {
+		return Ticket{}, nil
+	}
+	a, err := driver.Find(elem.Address(memory))
+	if err != nil || !a.OnDevice() {
+		return Ticket{}, errors.Join(err, errors.New("the GPU's memory is gone"))
+	}
+	c := &g.ipc
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	i := slices.IndexFunc(c.exported, func(t Ticket) bool { return t.ID == a.ID })
+	if i < 0 {
+		t := Ticket{Process: process, Ordinal: int64(g.Ordinal), ID: a.ID, Base: a.Base, Size: a.Size}
+		_ = g.Do(func() (err error) { // without a handle, the ticket still serves this process
+			t.Handle, err = driver.Export(a.Base)
+			return err
+		})
+		c.exported = append(c.exported[max(len(c.exported)+1-maxHandles, 0):], t)
+		i = len(c.exported) - 1
+	}
+	t := c.exported[i]
+	t.Frees, t.Offset = g.frees.Load(), elem.Address(memory)-a.Base
+	return t, nil
+}
+
+// Redeem returns the size bytes that a ticket names, as this GPU's kernels reach them until the
+// mapping is closed. Memory of this process is reached by its own address, since the driver refuses
+// to import that.
+func (g *GPU) Redeem(t *Ticket, size int) ([]byte, *Mapping, error) {
+	switch {
+	case size == 0:
+		return nil, nil, nil
+	case t.Offset > t.Size || uintptr(size) > t.Size-t.Offset:
+		return nil, nil, fmt.Errorf("%d bytes at %d lie outside an allocation of %d", size, t.Offset, t.Size)
+	case t.Process != process:
+		m, err := g.mapping(t)
+		if err != nil {
+			return nil, nil, err
+		}
+		return driver.Memory(m.base+t.Offset, size), m, nil
+	case int(t.Ordinal) != g.Ordinal:
+		if other, err := Open(int(t.Ordinal)); err != nil || !g.Reach(other) {
+			return nil, nil, errors.Join(err, fmt.Errorf("GPU %d cannot reach GPU %d", g.Ordinal, t.Ordinal))
+		}
+	}
+	return driver.Memory(t.Base+t.Offset, size), nil, nil
+}
+
+func (g *GPU) mapping(t *Ticket) (*Mapping, error) {
+	c := &g.ipc
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if i := slices.IndexFunc(c.imported, func(m *Mapping) bool { return m.ticket.Process == t.Process && m.ticket.ID == t.ID }); i >= 0 {
+		m := c.imported[i]
+		m.users, m.ticket.Frees, c.imported = m.users+1, t.Frees, append(slices.Delete(c.imported, i, i+1), m)
+		return m, nil
+	}
+	if t.Handle == (driver.Handle{}) {
+		return nil, errors.New("the memory cannot be shared between processes")
+	}
+
+	// A mapping keeps memory in use after its owner has freed it. So those go that may be of such
+	// memory: any from before a free, and any whose addresses the new allocation has taken.
+	surplus := len(c.imported) + 1 - maxHandles
+	g.evict(func(old *Ticket) bool {
+		surplus--
+		return surplus >= 0 || old.Process == t.Process && old.Ordinal == t.Ordinal &&
+			(old.Frees != t.Frees || old.Base < t.Base+t.Size && t.Base < old.Base+old.Size)
+	})
+	m := &Mapping{gpu: g, ticket: *t, users: 1}
+	if err := g.Do(func() (err error) {
+		m.base, err = driver.Import(t.Handle)
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	c.imported = append(c.imported, m)
+	return m, nil
+}
+
+// evict unmaps some of the mappings that nothing uses, oldest first. The mutex must be held.
+func (g *GPU) evict(which func(*Ticket) bool) {
+	g.ipc.imported = slices.DeleteFunc(g.ipc.imported, func(m *Mapping) bool {
+		if m.users > 0 || !which(&m.ticket) {
+			return false
+		}
+		_ = g.Do(func() error { return driver.Unimport(m.base) }) // if the context is broken, the next call says so
+		return true
+	})
+}
+
+// Tidy unmaps all that nothing uses.
+func (g *GPU) Tidy() {
+	g.ipc.mu.Lock()
+	defer g.ipc.mu.Unlock()
+	g.evict(func(*Ticket) bool { return true })
+}
+
+// Close ends one use of the mapping.
+func (m *Mapping) Close() error {
+	if m != nil {
+		m.gpu.ipc.mu.Lock()
+		defer m.gpu.ipc.mu.Unlock()
+		m.users--
+	}
+	return nil
+}
+
+// Export implements [transport.Device].
+func (g *GPU) Export(ticket, memory []byte) []byte {
+	if t, err := g.Ticket(memory); err == nil && t.Handle != (driver.Handle{}) {
+		return append(ticket, elem.Bytes([]Ticket{t})...)
+	}
+	return ticket
+}
+
+// Import implements [transport.Device].
+func (g *GPU) Import(ticket []byte, size int) ([]byte, io.Closer, error) {
+	t := make([]Ticket, 1)
+	if len(ticket) != len(elem.Bytes(t)) {
+		return nil, nil, fmt.Errorf("a ticket of %d bytes", len(ticket))
+	}
+	copy(elem.Bytes(t), ticket)
+	memory, mapping, err := g.Redeem(&t[0], size)
+	return memory, lasting{g, mapping}, err
+}
+
+// A lasting mapping is one of a window, which is not wanted again once that has been released.
+type lasting struct {
+	gpu     *GPU
+	mapping *Mapping
+}
+
+func (l lasting) Close() error {
+	if l.mapping != nil {
+		_ = l.mapping.Close() // never fails
+		l.gpu.ipc.mu.Lock()
+		defer l.gpu.ipc.mu.Unlock()
+		l.gpu.evict(func(t *Ticket) bool { return t == &l.mapping.ticket })
+	}
+	return nil
+}

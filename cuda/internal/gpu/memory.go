@@ -1,0 +1,110 @@
+package gpu
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/tutti-go/tutti/cuda/internal/driver"
+	"github.com/tutti-go/tutti/internal/raw"
+)
+
+// Kind is the kind of a GPU's memory.
+type Kind struct{}
+
+// String implements [raw.Kind].
+func (Kind) String() string { return "cuda" }
+
+// Alloc implements [raw.Kind].
+func (Kind) Alloc(busID string, size int) (*raw.Block, error) {
+	g, err := at(busID)
+	if err != nil {
+		return nil, err
+	}
+	return g.Alloc(size)
+}
+
+func at(busID string) (*GPU, error) {
+	if busID == "" {
+		return anyGPU()
+	}
+	all, err := Identify()
+	for ordinal, id := range all {
+		if id.BusID == busID && err == nil {
+			return Open(ordinal)
+		}
+	}
+	if err == nil {
+		err = fmt.Errorf("device %s is not a GPU that this process can see", busID)
+	}
+	return nil, err
+}
+
+// Alloc returns zeroed memory of the GPU.
+func (g *GPU) Alloc(size int) (*raw.Block, error) {
+	block := g.Borrow(nil)
+	block.Release = func() error { return nil }
+	if size == 0 {
+		return block, nil
+	}
+	err := g.withCopier(func(c *copier) (err error) {
+		if block.Bytes, err = driver.Alloc(size); errors.Is(err, driver.ErrOutOfMemory) {
+			free, total, _ := driver.Available() // zeros are no worse than leaving them out
+			return fmt.Errorf("GPU %d has no room for %d bytes, with %d of %d free: %w", g.Ordinal, size, free, total, err)
+		} else if err != nil {
+			return err
+		}
+		block.Release = func() error {
+			g.frees.Add(1)
+			return g.Do(func() error { return driver.Free(block.Bytes) })
+		}
+		return c.stream.Fill(block.Bytes, 0)
+	})
+	if err != nil {
+		return nil, errors.Join(err, block.Free())
+	}
+	return block, nil
+}
+
+// Borrow returns a block for memory that the GPU reaches, and that somebody else frees.
+func (g *GPU) Borrow(memory []byte) *raw.Block {
+	return &raw.Block{Space: raw.Device, Kind: Kind{}, BusID: g.BusID, Bytes: memory, Driver: g}
+}
+
+// Wrap is like [GPU.Borrow] for memory at an address, on whichever GPU has that.
+func Wrap(address uintptr, size int) (*raw.Block, error) {
+	if err := driver.Load(); err != nil {
+		return nil, err
+	}
+	a, err := driver.Find(address)
+	switch {
+	case err != nil:
+		return nil, err
+	case !a.OnDevice():
+		return nil, fmt.Errorf("%#x is not an address in the memory of a GPU", address)
+	case uintptr(size) > a.Base+a.Size-address:
+		return nil, fmt.Errorf("%d bytes at %#x run past the end of their allocation, which leaves %d", size, address, a.Base+a.Size-address)
+	}
+	g, err := Open(int(a.Ordinal))
+	if err != nil {
+		return nil, err
+	}
+	return g.Borrow(driver.Memory(address, size)), nil
+}
+
+// AllocPinned returns zeroed host memory that kernels reach at the same address.
+func (g *GPU) AllocPinned(size int) (b []byte, err error) {
+	err = g.Do(func() error {
+		b, err = driver.AllocPinned(size)
+		return err
+	})
+	clear(b)
+	return b, err
+}
+
+const stageSize = 4 << 20
+
+// Stage implements [raw.Driver].
+func (g *GPU) Stage() (raw.Buffer, func(), error) {
+	b, err := g.stages.get()
+	return raw.In(&raw.Block{Space: raw.Pinned, Bytes: b}, false), func() { g.stages.put(b) }, err
+}

@@ -1,0 +1,121 @@
+// Package kernels has the library's CUDA kernels, as PTX that a CUDA 12.0 driver accepts.
+package kernels
+
+import (
+	_ "embed"
+	"fmt"
+
+	"github.com/tutti-go/tutti/cuda/internal/driver"
+	"github.com/tutti-go/tutti/internal/elem"
+	"github.com/tutti-go/tutti/internal/reduce"
+)
+
+//go:generate nvcc --ptx --gpu-architecture=compute_70 --output-file=kernels.ptx kernels.cu
+
+//go:embed kernels.ptx
+var ptx []byte
+
+// A Set is the kernels, loaded into one context. Its methods need that to be current.
+type Set struct {
+	copy    driver.Kernel
+	reduce  [elem.BFloat16 + 1]driver.Kernel
+	threads int // that the device runs at once
+}
+
+const blockSize = 256
+
+// Load loads the kernels into the current context, which is that of the device.
+func Load(d driver.Device) (*Set, error) {
+	module, err := driver.LoadModule(ptx)
+	if err != nil {
+		return nil, err
+	}
+	s := &Set{threads: 2048 * max(d.Attribute(driver.Multiprocessors), 1)}
+	s.copy, err = module.Kernel("tutti_copy")
+	for t := range s.reduce {
+		if name := kernelName(elem.Type(t)); name != "" && err == nil {
+			s.reduce[t], err = module.Kernel("tutti_reduce_" + name)
+		}
+	}
+	return s, err
+}
+
+func kernelName(t elem.Type) string {
+	switch t {
+	case elem.None, elem.Bool, elem.Complex64, elem.Complex128:
+		return ""
+	case elem.Int:
+		return fmt.Sprint("int", 8*t.Size())
+	case elem.Uint, elem.Uintptr:
+		return fmt.Sprint("uint", 8*t.Size())
+	}
+	return t.String()
+}
+
+// Reduces reports whether there is a kernel for a type.
+func Reduces(t elem.Type) bool {
+	return elem.Int <= t && t <= elem.BFloat16 && t != elem.Complex64 && t != elem.Complex128
+}
+
+// A Move is one copy. Its addresses are ones that kernels reach.
+type Move struct{ Dst, Src, Size uintptr }
+
+// InlineMoves is how many moves travel with a launch.
+const InlineMoves = 160
+
+type moves struct {
+	abort, list, count uintptr
+	moves              [InlineMoves]Move
+}
+
+// Copy queues moves, which may take place in any order. If pinned, the kernel reads the list where it
+// lies, so it must stay as it is until then. Unless abort is 0, the kernel does nothing if the word
+// at that address is set.
+func (s *Set) Copy(stream driver.Stream, list []Move, pinned bool, abort uintptr) error {
+	for len(list) > 0 {
+		args, longest := []moves{{abort: abort}}, uintptr(0)
+		n := len(list)
+		if pinned {
+			args[0].list = elem.Address(elem.Bytes(list))
+		} else {
+			n = copy(args[0].moves[:], list)
+		}
+		for _, m := range list[:n] {
+			longest = max(longest, m.Size)
+		}
+		args[0].count, list = uintptr(n), list[n:]
+		rows := min(n, 1<<15)
+		columns := min(s.blocks(int(longest)), max(4*s.threads/blockSize/rows, 1))
+		if err := s.copy.Launch(stream, [3]int{columns, rows, 1}, [3]int{blockSize, 1, 1}, 0, elem.Bytes(args)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// blocks returns how many it takes to give each thread one vector of so many bytes.
+func (*Set) blocks(size int) int { return min(max((size+16*blockSize-1)/(16*blockSize), 1), 1<<30) }
+
+// MaxRanks is the most sources, and results, that a reduction has.
+const MaxRanks = 32
+
+// A Reduction combines sources in the reproducible order, and stores the result to every destination.
+type Reduction struct {
+	Abort, Count           uintptr
+	Op                     uint32 // a [reduce.Op]
+	Divisor                uint32 // for an average; otherwise 1
+	Sources, Results       uint32
+	WideSource, WideResult uint32 // 1 for partial results, which for a half type are float32
+	Srcs, Dsts             [MaxRanks]uintptr
+}
+
+// The kernel knows the ops by these numbers.
+var _ = [1]struct{}{}[reduce.Xor-8]
+
+// Reduce queues a reduction of elements of a type.
+func (s *Set) Reduce(stream driver.Stream, t elem.Type, r *Reduction) error {
+	if r.Count == 0 {
+		return nil
+	}
+	return s.reduce[t].Launch(stream, [3]int{s.blocks(int(r.Count) * t.Size()), 1, 1}, [3]int{blockSize, 1, 1}, 0, elem.Bytes([]Reduction{*r}))
+}

@@ -1,0 +1,138 @@
+package cuda
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"github.com/tutti-go/tutti/cuda/internal/driver"
+	"github.com/tutti-go/tutti/cuda/internal/gpu"
+	"github.com/tutti-go/tutti/cuda/internal/gpucomm"
+)
+
+// A resource is something of the driver's that can be closed.
+type resource struct {
+	gpu      *gpu.GPU
+	borrowed bool
+	closed   atomic.Bool
+}
+
+var errClosed = errors.New("it is closed")
+
+// do calls fn with the context current.
+func (r *resource) do(verb string, fn func() error) error {
+	if r.closed.Load() {
+		return wrap(verb, errClosed)
+	}
+	return wrap(verb, r.gpu.Do(fn))
+}
+
+func (r *resource) await(ctx context.Context, done func() (bool, error)) error {
+	if r.closed.Load() {
+		return wrap("sync", errClosed)
+	}
+	return wrap("sync", r.gpu.Await(ctx, done))
+}
+
+func (r *resource) close(destroy func() error) error {
+	if r.closed.Swap(true) || r.borrowed {
+		return nil
+	}
+	return wrap("close", r.gpu.Do(destroy))
+}
+
+// A Stream is a queue of work for a GPU.
+type Stream struct {
+	resource resource
+	stream   driver.Stream
+}
+
+// NewStream returns a stream that does not wait for CUDA's default one.
+func (d *Device) NewStream() (*Stream, error) {
+	s := &Stream{resource: resource{gpu: d.gpu}}
+	if err := s.resource.do("new stream", func() (err error) {
+		s.stream, err = driver.NewStream()
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// WrapStream returns the Stream for another library's CUstream or cudaStream_t on this GPU, which that
+// library still owns. 0 is the default stream.
+func (d *Device) WrapStream(handle uintptr) *Stream {
+	return &Stream{resource: resource{gpu: d.gpu, borrowed: true}, stream: driver.Stream(handle)}
+}
+
+// Handle returns the CUstream.
+func (s *Stream) Handle() uintptr { return uintptr(s.stream) }
+
+// Sync waits for the stream's work. If ctx ends first, that goes on.
+func (s *Stream) Sync(ctx context.Context) error { return s.resource.await(ctx, s.stream.Done) }
+
+// Record marks the end of the stream's work so far with an event.
+func (s *Stream) Record(e *Event) error {
+	return s.with(e, "record", func() error { return e.event.Record(s.stream) })
+}
+
+// Wait holds the stream's later work back until the work that an event marks is done.
+func (s *Stream) Wait(e *Event) error {
+	return s.with(e, "wait", func() error { return s.stream.WaitFor(e.event) })
+}
+
+func (s *Stream) with(e *Event, verb string, fn func() error) error {
+	if e == nil || e.resource.closed.Load() {
+		return wrap(verb, errors.New("the event is nil or closed"))
+	}
+	return s.resource.do(verb, fn)
+}
+
+// Close frees the stream once its work is done, unless another library owns it.
+func (s *Stream) Close() error { return s.resource.close(s.stream.Destroy) }
+
+// OnStream returns a context that orders the collectives of package devcomm on a stream, which must
+// stay open for as long as the context is used. Such a collective starts when the stream's earlier
+// work is done, and later work sees its result.
+//
+// The call returns once every rank has made it, without waiting for the GPU. If the communicator
+// breaks meanwhile the stream goes on all the same, so check the communicator's Err after waiting for
+// it. A collective that passes through host memory waits for the stream and blocks.
+func OnStream(ctx context.Context, s *Stream) context.Context {
+	if s == nil {
+		return context.WithValue(ctx, gpucomm.StreamKey{}, nil)
+	}
+	return context.WithValue(ctx, gpucomm.StreamKey{}, gpucomm.Stream{GPU: s.resource.gpu, Stream: s.stream})
+}
+
+// An Event marks a point in a stream.
+type Event struct {
+	resource resource
+	event    driver.Event
+}
+
+// NewEvent returns an event that marks nothing yet.
+func (d *Device) NewEvent() (*Event, error) {
+	e := &Event{resource: resource{gpu: d.gpu}}
+	if err := e.resource.do("new event", func() (err error) {
+		e.event, err = driver.NewEvent()
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+// WrapEvent is like [Device.WrapStream] for a CUevent or cudaEvent_t.
+func (d *Device) WrapEvent(handle uintptr) *Event {
+	return &Event{resource: resource{gpu: d.gpu, borrowed: true}, event: driver.Event(handle)}
+}
+
+// Handle returns the CUevent.
+func (e *Event) Handle() uintptr { return uintptr(e.event) }
+
+// Sync waits for the work that the event marks.
+func (e *Event) Sync(ctx context.Context) error { return e.resource.await(ctx, e.event.Done) }
+
+// Close frees the event, unless another library owns it.
+func (e *Event) Close() error { return e.resource.close(e.event.Destroy) }

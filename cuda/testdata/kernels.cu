@@ -1,0 +1,46 @@
+// Kernels for the tests.
+
+#include "../include/tutti.cuh"
+
+typedef unsigned long long u64;
+
+extern "C" __global__ void empty() {}
+
+// fill sets every element, once the word at gate is not 0.
+extern "C" __global__ void fill(float *dst, u64 n, char, float value, const volatile int *gate) {
+	while (gate && !*gate) {
+	}
+	for (u64 i = threadIdx.x; i < n; i += blockDim.x)
+		dst[i] = value;
+}
+
+// pingpong plays rounds with a peer. Each side puts the number of the round into every one of the
+// peer's first words, and counts those of its own that are wrong at the signal.
+extern "C" __global__ void pingpong(tutti::Context c, tutti::Window w, u64 words, u64 first, u64 rounds, u64 *wrong) {
+	volatile u64 *in = (u64 *)w.local, *out = in + words;
+	int peer = 1 - c.rank;
+	for (u64 round = first + 1; round <= first + rounds; round++) {
+		for (int turn = 0; turn < 2; turn++) {
+			if (turn == c.rank) {
+				for (u64 i = threadIdx.x; i < words; i += blockDim.x)
+					out[i] = round;
+				if (!tutti::put_block(c, peer, w, 0, w, words * 8, words * 8, {0, 1}))
+					return;
+			} else if (threadIdx.x == 0) {
+				if (!tutti::wait(c, 0, round))
+					return;
+				for (u64 i = 0; i < words; i++)
+					*wrong += in[i] != round;
+			}
+			__syncthreads(); // the answer says that the source may be rewritten
+		}
+	}
+}
+
+// greet puts a value to the next rank, and reads what the one before has put after a barrier.
+extern "C" __global__ void greet(tutti::Context c, tutti::Window w, u64 offset, u64 *heard) {
+	if (tutti::put_value(c, (c.rank + 1) % c.size, w, offset, (u64)100 + c.rank) && tutti::flush(c) && tutti::barrier(c, tutti::World, 0))
+		*heard = *(volatile u64 *)w.local;
+}
+
+extern "C" __global__ void await(tutti::Context c, int signal, u64 *outcome) { *outcome = 1 + tutti::wait(c, signal, 1); }
