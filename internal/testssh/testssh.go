@@ -54,6 +54,7 @@ func New(t testing.TB) *Realm {
 		UserKnownHostsFile %q
 		GlobalKnownHostsFile /dev/null
 		KexAlgorithms curve25519-sha256
+		Ciphers aes128-gcm@openssh.com
 		`, r.path("key"), r.path("known_hosts")))
 	return r
 }

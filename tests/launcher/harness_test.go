@@ -45,7 +45,7 @@ func builder(dir string) func(*testing.T) string {
 		for source := range strings.Lines(string(sources)) {
 			_, _ = os.ReadDir(strings.TrimSpace(source))
 		}
-		cmd := exec.Command("go", "build", "-o", binDir, dir)
+		cmd := exec.Command("go", "build", "-ldflags=-s -w", "-o", binDir, dir) // less to link and to send
 		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 		return cmd.CombinedOutput()
 	})

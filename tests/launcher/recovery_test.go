@@ -3,9 +3,12 @@
 package launcher
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 var elasticPath = builder("./testdata/elastic")
@@ -22,7 +25,11 @@ func TestJobGoesOnAfterAFailure(t *testing.T) {
 func TestSurvivorsDecideTheStatus(t *testing.T) {
 	t.Parallel()
 	for _, policy := range []string{"continue", "replace"} {
-		j := commrun(t, "-n", "3", "--on-failure", policy, elasticPath(t), "shrink").expect(0)
+		finish := filepath.Join(t.TempDir(), "finish")
+		j := commrun(t, "-n", "3", "--on-failure", policy, elasticPath(t), finish).start()
+		eventually(t, func() bool { return j.stderr.String() != "" }, "no failure was reported")
+		require.NoError(t, os.WriteFile(finish, nil, 0o600))
+		j.expect(0)
 		assert.Equal(t, []string{"size 2", "size 2"}, j.stdout.lines(), policy)
 		assert.Len(t, j.stderr.lines(), 1, policy)
 	}

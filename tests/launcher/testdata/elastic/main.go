@@ -1,5 +1,5 @@
 // Elastic loses rank 0, shrinks, and prints its size. With the argument "grow" it first takes in a
-// replacement.
+// replacement; any other names a file for which it waits before it exits.
 package main
 
 import (
@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"time"
 
 	"github.com/tutti-go/tutti/collectives"
 	"github.com/tutti-go/tutti/comm"
@@ -30,6 +31,12 @@ func main() {
 	}
 	fmt.Println("size", must(collectives.AllReduceOne(ctx, c, 1, collectives.Sum)))
 	c.Close()
+	for os.Args[1] != "grow" {
+		if _, err := os.Stat(os.Args[1]); err == nil {
+			break
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
 }
 
 func must[T any](v T, err error) T {
