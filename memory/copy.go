@@ -61,7 +61,7 @@ func eachPiece[T any](to, from Buffer[T], fn func(p path, dst, src raw.Buffer) e
 const (
 	stagingSize = 1 << 20 // of each half
 	stagingCost = 2e-6    // in seconds, for the handing over
-	batchSize   = 64 << 20
+	batchTime   = 10e-3   // in seconds, between looks at the context
 )
 
 var stagingAreas = sync.Pool{New: func() any { return new([2 * stagingSize]byte) }}
@@ -89,7 +89,7 @@ func inBatches(ctx context.Context, e *raw.Engine, dst, src raw.Buffer) error {
 		return e.Copy(dst, src) // only in one go does the engine see which end to start at
 	}
 	for dst.Len() > 0 {
-		n := min(dst.Len(), batchSize)
+		n := int(min(float64(dst.Len()), max(batchTime/e.Byte, 1)))
 		a, b := dst.Part(0, n), src.Part(0, n)
 		if !e.Strides {
 			a = a.First(n)

@@ -11,8 +11,9 @@ import (
 // Lanes within a host reach it by the device's own copies. Any other lands what is put in a buffer of
 // its own and has the device fetch it from there, and cannot start from a device's memory at all.
 type Device interface {
-	// Copy makes moves, none of which is empty, in any order, and returns when they are done.
-	Copy(list []Move) error
+	// Copy carries out a put, or a get, of segments whose remotes are mapped and held, in any order, and
+	// returns when it is done. It leaves empty segments out, and takes a side without a Device for host memory.
+	Copy(list []Segment, get bool) error
 
 	// Export appends a ticket with which another process of the host can map some of the device's
 	// memory. It appends nothing if none can.
@@ -20,12 +21,6 @@ type Device interface {
 
 	// Import maps the size bytes that a ticket names.
 	Import(ticket []byte, size int) (memory []byte, mapping io.Closer, err error)
-}
-
-// A Move is a copy. A side without a Device is host memory.
-type Move struct {
-	Dst, Src     []byte
-	DstOn, SrcOn Device
 }
 
 // Import lets a device of this process reach the remote's memory directly, if that has a ticket.

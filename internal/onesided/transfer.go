@@ -165,6 +165,8 @@ func (h *Hub) flatten(o *op, t *Transfer, rail int, list []Segment) (err error) 
 	var (
 		window    *Window
 		remote    *transport.Remote
+		lastBlock *raw.Block
+		device    transport.Device // of that
 		addressed = true
 	)
 	h.list = h.list[:0]
@@ -175,6 +177,9 @@ func (h *Hub) flatten(o *op, t *Transfer, rail int, list []Segment) (err error) 
 			local = new(raw.Of(o.value))
 		}
 		bytes, offset, block, plain := raw.Plain(local, &view.shape)
+		if block != lastBlock {
+			lastBlock, device = block, deviceOf(block)
+		}
 		if !plain {
 			if local.Len() == 0 && view.shape.Len() == 0 && local.Misuse() == nil && view.shape.Misuse() == nil {
 				continue
@@ -192,8 +197,8 @@ func (h *Hub) flatten(o *op, t *Transfer, rail int, list []Segment) (err error) 
 			return err
 		case plain && block == nil:
 			h.add(bytes, nil, remote, offset)
-		case plain && remote.Mapped != nil && deviceOf(block) != nil:
-			h.add(bytes, deviceOf(block), remote, offset)
+		case plain && remote.Mapped != nil && device != nil:
+			h.add(bytes, device, remote, offset)
 		case addressed:
 			addressed = h.addRuns(*local, view.shape, remote) == nil
 		}

@@ -62,7 +62,9 @@ func (g *GPU) add(c *copier, dst, src []byte) error {
 		}
 		c.list = c.list[:0]
 	}
-	c.list = append(c.list, kernels.Move{Dst: elem.Address(dst), Src: elem.Address(src), Size: uintptr(len(src))})
+	c.list = c.list[:len(c.list)+1]
+	m := &c.list[len(c.list)-1]
+	m.Dst, m.Src, m.Size = elem.Address(dst), elem.Address(src), uintptr(len(src))
 	return nil
 }
 
@@ -131,38 +133,36 @@ func (g *GPU) copyRuns(dst, src raw.Buffer) error {
 	})
 }
 
-// Copy implements [transport.Device]. Moves within this GPU's reach are one list, and the planner finds
-// a way for each of the rest.
-func (g *GPU) Copy(list []transport.Move) error {
-	var others []transport.Move
-	here, listed := transport.Device(g), false
-	for i := range list {
-		if m := &list[i]; m.DstOn != here || m.SrcOn != here {
-			others = append(others, *m)
-		} else {
-			listed = true
-		}
-	}
-	for _, m := range others {
-		if err := memory.Copy(context.Background(), bufferOn(m.DstOn, m.Dst), bufferOn(m.SrcOn, m.Src)); err != nil {
-			return err
-		}
-	}
-	if !listed {
-		return nil
-	}
+// Copy implements [transport.Device]. The segments that lie in this GPU's reach on both sides are one
+// list, and the planner finds a way for each of the rest.
+func (g *GPU) Copy(list []transport.Segment, get bool) error {
 	return g.withCopier(func(c *copier) (err error) {
 		for i := 0; i < len(list) && err == nil; i++ {
-			if m := &list[i]; len(others) == 0 || m.DstOn == here && m.SrcOn == here {
-				err = g.add(c, m.Dst, m.Src)
+			s := &list[i]
+			if len(s.Local) == 0 {
+				continue
+			}
+			dst, dstOn, src, srcOn := s.Remote.Mapped[s.Offset:][:len(s.Local)], asGPU(s.Remote.Device), s.Local, asGPU(s.Device)
+			if get {
+				dst, dstOn, src, srcOn = src, srcOn, dst, dstOn
+			}
+			if dstOn == g && srcOn == g {
+				err = g.add(c, dst, src)
+			} else {
+				err = memory.Copy(context.Background(), bufferOn(dstOn, dst), bufferOn(srcOn, src))
 			}
 		}
 		return err
 	})
 }
 
-func bufferOn(device transport.Device, b []byte) memory.Buffer[byte] {
-	if g, ok := device.(*GPU); ok {
+func asGPU(d transport.Device) *GPU {
+	g, _ := d.(*GPU)
+	return g
+}
+
+func bufferOn(g *GPU, b []byte) memory.Buffer[byte] {
+	if g != nil {
 		return memory.Buffer[byte](raw.In(g.Borrow(b), false))
 	}
 	return memory.Of(b)

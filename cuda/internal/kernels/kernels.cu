@@ -193,6 +193,10 @@ template <typename Number> __device__ static void reduce(const Reduction &r) {
 	for (u64 at = ((u64)blockIdx.x * blockDim.x + threadIdx.x) * n; at < r.count; at += (u64)gridDim.x * blockDim.x * n) {
 		u64 left = r.count - at;
 		Lanes<Wide, n> subtrees[levels], sum;
+#ifdef __CUDA_ARCH__
+		for (u32 i = 1; i < r.sources; i++) // or each load would wait for the one before
+			asm volatile("prefetch.global.L2 [%0];" : : "l"(r.srcs[i] + at * sizeof(Narrow)));
+#endif
 		for (u32 i = 0; i < r.sources; i++) {
 			if (widens && r.wideSource) {
 				sum = load<Wide, n>(r.srcs[i], at, left);

@@ -10,58 +10,53 @@ import (
 
 // What a lane does about memory that the CPU cannot touch.
 
-// deviceBudget is roughly how many bytes one call has a device move.
-const deviceBudget = 256 << 20
-
 var errUnmappedDevice = errors.New("a device's memory cannot travel on this lane without being staged")
 
-func onDevice(s *transport.Segment) bool { return s.Device != nil || s.Remote.Device != nil }
+// deviceOf returns the device that must move a segment, or nil.
+func deviceOf(s *transport.Segment) transport.Device {
+	if s.Remote.Device != nil {
+		return s.Remote.Device
+	}
+	return s.Device
+}
 
-// copyOnDevice has a device make the next stretch of a put or get, as one list.
-func (l *Lane) copyOnDevice(o *op) int {
-	device, moves, held := o.list[o.at].Remote.Device, l.out.moves[:0], l.out.held[:0]
-	if device == nil {
-		device = o.list[o.at].Device
+// copyOnDevice has a device move the next mapped segments of a put or get, as one list.
+func (l *Lane) copyOnDevice(o *op) {
+	first := o.at
+	for o.nextIsMapped() {
+		o.at++
 	}
-	var err error
-	for left := deviceBudget; left > 0 && err == nil && o.nextIsMapped() && onDevice(&o.list[o.at]); {
-		s := o.take(left)
-		if len(held) == 0 || held[len(held)-1] != s.Remote {
-			if !s.Remote.Hold() {
-				err = transport.ErrStale
-				break
-			}
-			held = append(held, s.Remote)
-		}
-		m := transport.Move{Dst: s.Remote.Mapped[s.Offset:][:len(s.Local)], Src: s.Local, DstOn: s.Remote.Device, SrcOn: s.Device}
-		if o.kind == opGet {
-			m = transport.Move{Dst: m.Src, Src: m.Dst, DstOn: m.SrcOn, SrcOn: m.DstOn}
-		}
-		moves, left = append(moves, m), left-len(s.Local)
-	}
-	if err == nil {
-		err = device.Copy(moves)
-	}
-	for _, remote := range held {
-		remote.Drop()
-	}
-	clear(moves)
-	clear(held)
-	l.out.moves, l.out.held = moves, held
-	switch {
-	case err != nil:
+	if err := l.copyList(deviceOf(&o.list[first]), o.list[first:o.at], o.kind); err != nil {
 		l.finish(err)
-	case o.at < len(o.list):
-		return pollBudget
 	}
-	return 0 // so that the op ends in the same call
+}
+
+func (l *Lane) copyList(device transport.Device, list []transport.Segment, kind opKind) error {
+	held := l.out.held[:0]
+	defer func() {
+		for _, remote := range held {
+			remote.Drop()
+		}
+		clear(held)
+		l.out.held = held
+	}()
+	var last *transport.Remote
+	for i := range list {
+		if s := &list[i]; len(s.Local) > 0 && s.Remote != last {
+			if last = s.Remote; !last.Hold() {
+				return transport.ErrStale
+			}
+			held = append(held, last)
+		}
+	}
+	return device.Copy(list, kind == opGet)
 }
 
 // A relay is a part of a frame that stands in for a device's memory.
 type relay struct {
-	region         transport.Region
-	device         transport.Device
-	memory, bounce []byte
+	region transport.Region
+	remote transport.Remote
+	bounce []byte
 }
 
 // addRelay adds a stand-in for some memory of a device.
@@ -71,7 +66,7 @@ func (p *parts) addRelay(region transport.Region, device transport.Device, memor
 	}
 	if n := len(p.bounce); len(memory) <= cap(p.bounce)-n { // otherwise the frame is bad, as its sum will show
 		p.bounce = p.bounce[:n+len(memory)]
-		p.relays = append(p.relays, relay{region, device, memory, p.bounce[n:]})
+		p.relays = append(p.relays, relay{region, transport.Remote{Mapped: memory, Device: device}, p.bounce[n:]})
 		p.add(p.bounce[n:])
 	}
 }
@@ -84,16 +79,14 @@ func (p *parts) relay(toDevice bool) bool {
 		if n < 0 {
 			n = len(rest)
 		}
-		moves := make([]transport.Move, n)
-		for i, r := range rest[:n] {
-			if moves[i] = (transport.Move{Dst: r.bounce, Src: r.memory, SrcOn: r.device}); toDevice {
-				moves[i] = transport.Move{Dst: r.memory, Src: r.bounce, DstOn: r.device}
-			}
+		list := make([]transport.Segment, n)
+		for i := range list {
+			list[i] = transport.Segment{Local: rest[i].bounce, Remote: &rest[i].remote}
 		}
 		if _, live := first.region.Hold(); !live {
 			return false
 		}
-		err := first.device.Copy(moves)
+		err := first.remote.Device.Copy(list, !toDevice)
 		if first.region.Drop(); err != nil {
 			return false
 		}
@@ -108,7 +101,6 @@ func applyOn(device transport.Device, memory []byte, offset uint64, a *transport
 	if len(memory) < 8 || offset > uint64(len(memory)-8) {
 		return false
 	}
-	word, copied := memory[offset:][:8], elem.Aligned(8, 8)
-	return device.Copy([]transport.Move{{Dst: copied, Src: word, SrcOn: device}}) == nil && apply(copied, 0, a) &&
-		device.Copy([]transport.Move{{Dst: word, Src: copied, DstOn: device}}) == nil
+	word := []transport.Segment{{Local: elem.Aligned(8, 8), Remote: &transport.Remote{Mapped: memory, Device: device}, Offset: int(offset)}}
+	return device.Copy(word, true) == nil && apply(word[0].Local, 0, a) && device.Copy(word, false) == nil
 }

@@ -14,7 +14,7 @@ func (l *Lane) Put(list []transport.Segment, then transport.Signal, done transpo
 	if err := l.checkSignal(&then); err != nil {
 		return false, err
 	}
-	size, framed, err := l.checkList(list)
+	size, framed, device, err := l.checkList(list)
 	if err != nil {
 		return false, err
 	}
@@ -22,8 +22,8 @@ func (l *Lane) Put(list []transport.Segment, then transport.Signal, done transpo
 	// A store may raise the signal only if no frame of the lane could still be on its way.
 	s, word, empty := &l.streams, then.Word.Remote, size == 0
 	stores := !framed && then.Notice.Kind == 0 && (word == nil || word.Mapped != nil && word.Device == nil && s.settled == s.issued)
-	if stores && size <= pollBudget && l.idle() && onHost(list) {
-		err := l.store(list, &then)
+	if stores && (size <= pollBudget || device != nil) && l.idle() {
+		err := l.store(list, device, &then)
 		return err == nil, err
 	}
 	o := l.listOp(opPut, list)
@@ -47,7 +47,7 @@ func (l *Lane) Put(list []transport.Segment, then transport.Signal, done transpo
 
 // Get implements [transport.Lane].
 func (l *Lane) Get(list []transport.Segment, done transport.Completion) (bool, error) {
-	if size, _, err := l.checkList(list); err != nil || size == 0 {
+	if size, _, _, err := l.checkList(list); err != nil || size == 0 {
 		return err == nil, err
 	}
 	o := l.listOp(opGet, list)
@@ -55,10 +55,11 @@ func (l *Lane) Get(list []transport.Segment, done transport.Completion) (bool, e
 	return l.start(o)
 }
 
-// checkList checks the segments that have data, and returns their size and whether any needs a frame.
-func (l *Lane) checkList(list []transport.Segment) (size int, framed bool, err error) {
+// checkList checks the segments that have data, and returns their size, whether any needs a frame,
+// and the device of the first that has one.
+func (l *Lane) checkList(list []transport.Segment) (size int, framed bool, device transport.Device, err error) {
 	if err := l.usable(); err != nil {
-		return 0, false, err
+		return 0, false, nil, err
 	}
 	var checked *transport.Remote
 	for i := range list {
@@ -77,13 +78,16 @@ func (l *Lane) checkList(list []transport.Segment) (size int, framed bool, err e
 		}
 		switch {
 		case err != nil && len(list) > 1:
-			return 0, false, fmt.Errorf("segment %d: %w", i, err)
+			return 0, false, nil, fmt.Errorf("segment %d: %w", i, err)
 		case err != nil:
-			return 0, false, err
+			return 0, false, nil, err
 		}
 		size, framed = size+len(s.Local), framed || s.Remote.Mapped == nil
+		if device == nil {
+			device = deviceOf(s)
+		}
 	}
-	return size, framed, nil
+	return size, framed, device, nil
 }
 
 // listOp makes an op of the segments that have data.
@@ -93,17 +97,14 @@ func (l *Lane) listOp(kind opKind, list []transport.Segment) *op {
 	return o
 }
 
-func onHost(list []transport.Segment) bool {
-	for i := range list {
-		if s := &list[i]; len(s.Local) > 0 && onDevice(s) {
-			return false
-		}
-	}
-	return true
-}
-
 // store carries out a short put that needs neither a frame nor a place in the queue.
-func (l *Lane) store(list []transport.Segment, then *transport.Signal) error {
+func (l *Lane) store(list []transport.Segment, device transport.Device, then *transport.Signal) error {
+	if device != nil {
+		if err := l.copyList(device, list, opPut); err != nil {
+			return err
+		}
+		list = nil
+	}
 	for i := range list {
 		if s := &list[i]; len(s.Local) > 0 && !copySegment(s, opPut, false) {
 			return transport.ErrStale

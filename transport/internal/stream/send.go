@@ -25,7 +25,6 @@ type outbound struct {
 
 	prefix  [prefixSize]byte
 	vector  [][]byte
-	moves   []transport.Move
 	held    []*transport.Remote
 	reply   [9]byte
 	replies [1][]byte
@@ -135,8 +134,8 @@ func (l *Lane) step(o *op) (n int) {
 		l.frameReply(o)
 	case o.kind == opAtomic || o.kind == opFlush:
 		l.frameQuestion(o)
-	case o.nextIsMapped() && onDevice(&o.list[o.at]):
-		n = l.copyOnDevice(o)
+	case o.nextIsMapped() && deviceOf(&o.list[o.at]) != nil:
+		l.copyOnDevice(o)
 	case o.nextIsMapped():
 		n = l.copyMapped(o)
 	case o.nextIsFramed():
