@@ -35,6 +35,8 @@ const (
 	waitOp
 )
 
+var waitNames = [...]string{waitSignal: "waitsignal", waitBarrier: "barrier", waitCounter: "waitcounter", waitFlush: "flush", waitOp: "atomic"}
+
 var goals = sync.Pool{New: func() any { return new(goal) }}
 
 func (g *goal) reached() bool {
@@ -93,12 +95,13 @@ func (g *goal) String() string {
 func (c *Context) await(ctx context.Context, want *goal) (err error) {
 	e := c.hub.engine
 	if !want.reached() {
-		g := goals.Get().(*goal)
+		g, start := goals.Get().(*goal), c.hub.group.Now()
 		if *g = *want; c.rail == mainRail && want.what <= waitBarrier {
 			err = e.Watch(ctx, g)
 		} else {
 			err = e.Wait(ctx, g)
 		}
+		c.hub.group.Trace(start, waitNames[want.what], -1, err)
 		*g = goal{}
 		goals.Put(g)
 		if want.reached() { // a rank may signal and leave at once

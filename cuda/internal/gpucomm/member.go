@@ -47,6 +47,7 @@ type Member struct {
 	lifetime context.Context // ends when the session does
 	end      context.CancelFunc
 	watchdog sync.WaitGroup
+	running  atomic.Bool // a collective call is
 
 	// mu is held by a collective call, or by Close, and guards the fields below it.
 	mu      sync.Mutex
@@ -203,6 +204,9 @@ func (m *Member) Alloc(size int) (raw.Buffer, error) {
 
 // Close implements [device.Member]. It ends the waits of kernels, and waits for those.
 func (m *Member) Close() error {
+	if m.running.Load() { // it may be waiting for other ranks
+		m.comm.Abort(errors.New("it closed its device communicator during a collective"))
+	}
 	m.end()
 	m.watchdog.Wait()
 	m.mu.Lock()

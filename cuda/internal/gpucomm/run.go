@@ -37,14 +37,17 @@ type order struct {
 
 // Run implements [device.Member].
 func (m *Member) Run(ctx context.Context, c *device.Collective) error {
-	if !m.mu.TryLock() {
-		return fmt.Errorf("%s: %w", c.Kind.Verb(), cmp.Or(m.session.Err(), errors.New("another collective is running on this communicator")))
+	if !m.running.CompareAndSwap(false, true) {
+		return fmt.Errorf("%s: another collective is running on this communicator", c.Kind.Verb())
 	}
+	defer m.running.Store(false)
+	if err := m.session.Err(); err != nil {
+		return device.Refuse(ctx, m.comm, c.Kind, err)
+	}
+	m.mu.Lock()
 	defer m.mu.Unlock()
 	stream, ordered := ctx.Value(StreamKey{}).(Stream)
 	switch {
-	case m.session.Err() != nil:
-		return device.Refuse(ctx, m.comm, c.Kind, m.session.Err())
 	case !ordered:
 		stream = Stream{m.gpu, m.stream}
 	case stream.GPU != m.gpu:
