@@ -10,6 +10,7 @@ import (
 )
 
 func TestTheDoctorExaminesTheHostsOfAnotherLauncher(t *testing.T) {
+	t.Parallel()
 	mpiexec, s := tool(t, "mpich", "mpiexec.hydra"), newSite(t, 3)
 	doctor := []string{
 		"TUTTI_INTERFACE=eth0", mpiexec, "-launcher", "rsh", "-launcher-exec", s.remoteShell(), "-iface", "eth0", "-hosts", "n1,n2,n3",

@@ -84,6 +84,7 @@ func admit(t *testing.T, n *node) (secret, service, job object) {
 // No kubelet runs here, so the test plays its part: a node for each pod, with the pod's variables, no
 // home directory, and a name for pod 0 that appears after the ranks have started.
 func TestTheManifestDescribesAJobThatTrains(t *testing.T) {
+	t.Parallel()
 	tool(t, "kubernetes", "kube-apiserver")
 	s := newSite(t, 4)
 	secret, service, job := admit(t, s.nodes[0])

@@ -16,6 +16,7 @@ func (n *node) with(launcher ...string) func(command ...string) string {
 }
 
 func TestRanksJoinUnderMpiexec(t *testing.T) {
+	t.Parallel()
 	for suite, shellFlag := range map[string]string{"mpich": "-launcher", "impi": "-bootstrap"} {
 		t.Run(suite, func(t *testing.T) {
 			mpiexec, s := tool(t, suite, "mpiexec.hydra"), newSite(t, 2)
@@ -28,6 +29,7 @@ func TestRanksJoinUnderMpiexec(t *testing.T) {
 }
 
 func TestRanksJoinUnderMpirunOnOneHost(t *testing.T) {
+	t.Parallel()
 	mpirun, s := tool(t, "openmpi", "mpirun"), newSite(t, 1)
 	checkLauncher(t, oneHost, s.nodes[0].with(mpirun, "--allow-run-as-root", "--oversubscribe", "-n", "4"))
 	left, _ := filepath.Glob(s.path("*/*/tutti*"))
@@ -35,6 +37,7 @@ func TestRanksJoinUnderMpirunOnOneHost(t *testing.T) {
 }
 
 func TestMpirunAcrossHostsNeedsAnAddress(t *testing.T) {
+	t.Parallel()
 	mpirun, s := tool(t, "openmpi", "mpirun"), newSite(t, 2)
 	launcher := []string{
 		mpirun, "--allow-run-as-root", "--prtemca", "plm_ssh_agent", s.remoteShell(), "--prtemca", "prte_if_include", "eth0",

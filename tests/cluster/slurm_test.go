@@ -50,6 +50,7 @@ func startSlurm(t *testing.T) *node {
 }
 
 func TestRanksJoinUnderSlurm(t *testing.T) {
+	t.Parallel()
 	head := startSlurm(t)
 	s, srun, sbatch := head.site, tool(t, "slurm", "srun"), tool(t, "slurm", "sbatch")
 	for _, mpi := range []string{"--mpi=pmi2", "--mpi=none"} {
@@ -77,6 +78,7 @@ func TestRanksJoinUnderSlurm(t *testing.T) {
 }
 
 func TestTheLauncherInsideSlurmWins(t *testing.T) {
+	t.Parallel()
 	mpirun, mpiexec := tool(t, "openmpi", "mpirun"), tool(t, "mpich", "mpiexec.hydra")
 	head := startSlurm(t)
 	srun, salloc, survey := tool(t, "slurm", "srun"), tool(t, "slurm", "salloc"), program(t, "survey")

@@ -10,6 +10,7 @@ import (
 )
 
 func TestRanksJoinUnderTorchrunOnOneHost(t *testing.T) {
+	t.Parallel()
 	torchrun, s := tool(t, "torch", "torchrun"), newSite(t, 1)
 	checkLauncher(t, oneHost, s.nodes[0].with(torchrun, "--standalone", "--nproc-per-node=4", "--no-python"))
 }
@@ -24,11 +25,13 @@ func onBoth(s *site, torchrun string, own [2]string, common ...string) string {
 }
 
 func TestRanksJoinUnderTorchrunOnTwoHosts(t *testing.T) {
+	t.Parallel()
 	torchrun, s := tool(t, "torch", "torchrun"), newSite(t, 2)
 	assertTrained(t, onBoth(s, torchrun, [2]string{"--node-rank=0", "--node-rank=1"}, "--master-addr=n1", program(t, "train"), steps))
 }
 
 func TestRanksJoinAgainWhenTorchrunRestartsThem(t *testing.T) {
+	t.Parallel()
 	torchrun, s := tool(t, "torch", "torchrun"), newSite(t, 2)
 	output := onBoth(s, torchrun, [2]string{"--rdzv-conf=is_host=1", "--rdzv-conf=is_host=0"},
 		"--rdzv-backend=c10d", "--rdzv-endpoint=n1", "--max-restarts=3", program(t, "survey"), s.path("failed"))
