@@ -65,7 +65,7 @@ func (c *Channel) record(s call.Stamp) {
 
 func (p *Peer) probed(s call.Stamp) {
 	h := &p.channel.history
-	if int32(h.latest-s.Seq) >= 0 {
+	if h.stamps != nil && int32(h.latest-s.Seq) >= 0 { // a twin's first call has the number 0
 		p.judge(s)
 		return
 	}

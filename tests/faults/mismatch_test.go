@@ -87,3 +87,13 @@ func TestAMismatchIsFoundThousandsOfCallsLater(t *testing.T) {
 		})
 	}
 }
+
+func TestARankThatIsLateForItsFirstCallIsNotTakenToDisagree(t *testing.T) {
+	t.Parallel()
+	eachTransport(t, func(t *testing.T, l testjob.Layout) {
+		l.Run(t, 2, func(ctx context.Context, c *comm.Comm) {
+			time.Sleep(time.Duration(c.Rank()) * 200 * time.Millisecond) // long enough to be asked, and to answer
+			assert.NoError(t, c.Go(ctx, collectives.Barrier).Wait())
+		})
+	})
+}
