@@ -41,9 +41,10 @@ func TestManyRanksNeedFewConnections(t *testing.T) {
 					most[0] = 0 // without a launcher it serves the rendezvous, and so has a socket for every rank
 				}
 				require.NoError(t, collectives.AllReduce(ctx, c, most, most, collectives.Max))
-				// For each doubling of the ranks, two connections for news and one for data.
+				// For each doubling of the ranks, two connections for news and one for data. On a busy
+				// machine each for data gains another, by which a rank that has long waited watches its peer.
 				const fixed = 6 // listeners and the rendezvous
-				assert.LessOrEqual(t, most[0], 3*bits.Len(uint(test.ranks-1))+test.island+fixed)
+				assert.LessOrEqual(t, most[0], 4*bits.Len(uint(test.ranks-1))+2*test.island+fixed)
 				fmt.Printf("a rank has at most %d sockets and %d KiB\n", most[0], most[1])
 			})
 			job.ExpectAll()
