@@ -36,8 +36,11 @@ const arenaSize = 24 << 20
 func newTwin(r *rig) *twin {
 	cpu, err := devcomm.New(r.ctx, r.c, devcomm.Requirements{})
 	require.NoError(r, err)
+	arena, err := memory.Alloc[byte](cuda.Memory, r.gpu.SysDev(), arenaSize)
+	require.NoError(r, err)
+	r.Cleanup(func() { assert.NoError(r, arena.Free()) })
 	return &twin{
-		rig: r, cpu: cpu, arena: upload(r, make([]byte, arenaSize)), exact: r.d.Local().Size() < r.c.Size(),
+		rig: r, cpu: cpu, arena: arena, exact: r.d.Local().Size() < r.c.Size(),
 		all: rand.New(rand.NewPCG(1, 0)), own: rand.New(rand.NewPCG(1, uint64(1+r.c.Rank()))),
 	}
 }
@@ -71,7 +74,10 @@ func compare[T any](w *twin, what string, n, dstBlocks, srcBlocks int, draw func
 	require.NoError(w, w.stream.Sync(w.ctx))
 	require.NoError(w, fn(w.ctx, w.cpu, memory.Of(host[dstAt:][:dstBlocks*n]), memory.Of(host[srcAt:][:srcBlocks*n])))
 	got := download(w, device)
-	for i := 0; !bytes.Equal(elem.Bytes(got), elem.Bytes(host)) && i < len(got); i++ {
+	if bytes.Equal(elem.Bytes(got), elem.Bytes(host)) {
+		return
+	}
+	for i := range got {
 		if a, b := got[i:i+1], host[i:i+1]; !bytes.Equal(elem.Bytes(a), elem.Bytes(b)) && (show(a[0]) != "NaN" || show(b[0]) != "NaN") {
 			require.Failf(w, "wrong result", "%s of %d %T on rank %d: element %d is %v, want %v", what, n, a[0], w.c.Rank(), i-dstAt, a[0], b[0])
 		}
@@ -80,7 +86,7 @@ func compare[T any](w *twin, what string, n, dstBlocks, srcBlocks int, draw func
 
 func show(v any) string { return fmt.Sprint(v) }
 
-func (w *twin) length() int { return w.all.IntN([]int{3, 70, 5000}[w.all.IntN(3)]) }
+func (w *twin) length() int { return w.all.IntN([]int{3, 70, effort(5000, 300)}[w.all.IntN(3)]) }
 
 func reductions[T collectives.Number](w *twin, convert func(float64) T, ops ...collectives.Op) {
 	for _, op := range ops {
@@ -113,8 +119,8 @@ func integers[T int | int8 | int16 | int32 | int64 | uint | uint8 | uint16 | uin
 
 func TestCollectivesEqualTheCPUs(t *testing.T) {
 	for _, ranks := range []int{1, 2, 4, 7} {
-		hosts := setting{"hosts", testjob.Goroutines, group.Tuning{Hosts: []int{0, 1, 0, 1, 1, 2, 1}[:ranks]}}
-		settings := map[int][]setting{1: {inProcess}, 2: {processes, processTCP}, 4: {inProcess, processes, processEach, hosts}, 7: {gpuEach, hosts}}[ranks]
+		hosts := setting{name: "hosts", Layout: testjob.Goroutines, tuning: group.Tuning{Hosts: []int{0, 1, 0, 1, 1, 2, 1}[:ranks]}}
+		settings := map[int][]setting{1: {inProcess}, 2: {processes, processTCP, processesTwoGPUs}, 4: {inProcess, processes, processEach, twoGPUs, hosts}, 7: {gpuEach, hosts}}[ranks]
 		t.Run(fmt.Sprint(ranks), func(t *testing.T) {
 			onGPU(t, ranks, func(r *rig) {
 				w := newTwin(r)
@@ -132,7 +138,11 @@ func TestCollectivesEqualTheCPUs(t *testing.T) {
 				w.exact = true
 				reductions(w, func(f float64) complex64 { return complex(float32(f), 1) }, collectives.Sum)
 				w.movements()
-				compare(w, "a long AllReduce", 1<<21+77, 1, 1, func() collectives.BFloat16 { return collectives.ToBFloat16(float32(w.own.IntN(9))) },
+				long := 1<<21 + 77 // more chunks than are under way between hosts
+				if ranks != 4 || r.d.Local().Size() == ranks {
+					long = effort(long, 1<<17+77) // too long for one shot
+				}
+				compare(w, "a long AllReduce", long, 1, 1, func() collectives.BFloat16 { return collectives.ToBFloat16(float32(w.own.IntN(9))) },
 					func(ctx context.Context, d *devcomm.Comm, dst, src memory.Buffer[collectives.BFloat16]) error {
 						return devcomm.AllReduce(ctx, d, dst, src, collectives.Avg)
 					})
@@ -163,7 +173,7 @@ func TestACollectiveSeesWhatASlowKernelWrites(t *testing.T) {
 		require.NoError(r, r.stream.Sync(r.ctx))
 		assert.Equal(r, slices.Repeat([]float32{3}, buf.Len()), download(r, buf))
 		r.meet()
-	}, inProcess, processes, gpuEach)
+	}, inProcess, processes, gpuEach, twoGPUs)
 }
 
 func TestMemoryThatComesBackAtOneAddressIsFresh(t *testing.T) {

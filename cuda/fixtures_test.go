@@ -3,6 +3,7 @@ package cuda_test
 import (
 	"context"
 	_ "embed"
+	"path"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -11,6 +12,7 @@ import (
 	"github.com/tutti-go/tutti/cuda"
 	"github.com/tutti-go/tutti/devcomm"
 	"github.com/tutti-go/tutti/internal/group"
+	"github.com/tutti-go/tutti/internal/testgpu"
 	"github.com/tutti-go/tutti/internal/testjob"
 	"github.com/tutti-go/tutti/memory"
 )
@@ -20,12 +22,29 @@ import (
 //go:embed testdata/kernels.ptx
 var testKernels []byte
 
-func open(t testing.TB) *cuda.Device {
-	d, err := cuda.Open(0)
-	if err != nil {
-		t.Skip(err)
-	}
+func TestMain(m *testing.M) { testgpu.Main(m, "testdata/kernels.cu") }
+
+func open(t testing.TB, ordinal int) *cuda.Device {
+	testgpu.Need(t)
+	d, err := cuda.Open(ordinal)
+	require.NoError(t, err)
 	return d
+}
+
+// effort returns how much to do on a real GPU, or on the fake, for which the CPU does all the work.
+func effort[T any](onReal, onFake T) T {
+	if testgpu.IsFake() {
+		return onFake
+	}
+	return onReal
+}
+
+// alone runs fn in a process of its own, in which the fake driver starts with some more variables.
+func alone(t *testing.T, fn func(), env ...string) {
+	testgpu.NeedFake(t)
+	job := testjob.Processes.Prepare(t, 1, func(context.Context, int) { fn() })
+	job.Launch(0, env...)
+	job.Expect(0)
 }
 
 // A rig is one rank's device communicator on the GPU.
@@ -43,26 +62,32 @@ type rig struct {
 type setting struct {
 	name string
 	testjob.Layout
-	tuning group.Tuning
+	tuning  group.Tuning
+	twoGPUs bool // the ranks are on those of the fake driver by turns
 }
 
 var (
-	inProcess   = setting{name: "goroutines", Layout: testjob.Goroutines}
-	processes   = setting{name: "processes", Layout: testjob.Processes}
-	overTCP     = setting{name: "goroutines-tcp", Layout: testjob.GoroutinesTCP}
-	processTCP  = setting{name: "processes-tcp", Layout: testjob.ProcessesTCP}
-	gpuEach     = setting{"gpu-each", testjob.Goroutines, group.Tuning{GPUEach: true}}
-	processEach = setting{"processes-gpu-each", testjob.Processes, group.Tuning{GPUEach: true}}
+	inProcess        = setting{name: "goroutines", Layout: testjob.Goroutines}
+	processes        = setting{name: "processes", Layout: testjob.Processes}
+	overTCP          = setting{name: "goroutines-tcp", Layout: testjob.GoroutinesTCP}
+	processTCP       = setting{name: "processes-tcp", Layout: testjob.ProcessesTCP}
+	gpuEach          = setting{name: "gpu-each", Layout: testjob.Goroutines, tuning: group.Tuning{GPUEach: true}}
+	processEach      = setting{name: "processes-gpu-each", Layout: testjob.Processes, tuning: group.Tuning{GPUEach: true}}
+	twoGPUs          = setting{name: "two-gpus", Layout: testjob.Goroutines, twoGPUs: true}
+	processesTwoGPUs = setting{name: "processes-two-gpus", Layout: testjob.Processes, twoGPUs: true}
 )
 
 func onGPU(t *testing.T, ranks int, fn func(*rig), settings ...setting) {
-	if _, err := cuda.Count(); err != nil {
-		t.Skip(err)
-	}
+	testgpu.Need(t)
 	for _, s := range settings {
 		t.Run(s.name, func(t *testing.T) {
+			gpus := 1
+			if s.twoGPUs {
+				testgpu.NeedFake(t)
+				gpus = 2
+			}
 			s.Run(t, ranks, func(ctx context.Context, c *comm.Comm) {
-				r := newRig(ctx, t, c)
+				r := newRig(ctx, t, c, c.Rank()%gpus)
 				defer r.close()
 				fn(r)
 			}, func(settings *group.Settings) { settings.Tuning = s.tuning })
@@ -70,8 +95,8 @@ func onGPU(t *testing.T, ranks int, fn func(*rig), settings ...setting) {
 	}
 }
 
-func newRig(ctx context.Context, t testing.TB, c *comm.Comm) *rig {
-	r := &rig{TB: t, ctx: ctx, c: c, gpu: open(t)}
+func newRig(ctx context.Context, t testing.TB, c *comm.Comm, ordinal int) *rig {
+	r := &rig{TB: t, ctx: ctx, c: c, gpu: open(t, ordinal)}
 	var err error
 	r.stream, err = r.gpu.NewStream()
 	require.NoError(t, err)
@@ -84,6 +109,9 @@ func newRig(ctx context.Context, t testing.TB, c *comm.Comm) *rig {
 	require.NoError(t, err)
 	return r
 }
+
+// is reports whether the rig's test is the one for a setting.
+func (r *rig) is(s setting) bool { return path.Base(r.Name()) == s.name }
 
 func (r *rig) close() {
 	require.NoError(r, r.d.Close())
@@ -103,9 +131,13 @@ func (r *rig) launch(name string, threads int, args ...any) {
 
 func (r *rig) meet() { require.NoError(r, r.d.World().Barrier(r.ctx, r.d.Context(0), 0)) }
 
-// upload returns a copy of s on the GPU, which is freed with the test.
+// upload returns a copy of s on a GPU, which for a rig is its own. It is freed with the test.
 func upload[T any](t testing.TB, s []T) memory.Buffer[T] {
-	b, err := memory.Alloc[T](cuda.Memory, memory.AnyDevice, len(s))
+	dev := memory.AnyDevice
+	if r, ok := t.(*rig); ok {
+		dev = r.gpu.SysDev()
+	}
+	b, err := memory.Alloc[T](cuda.Memory, dev, len(s))
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = b.Free() }) // unless the test has
 	require.NoError(t, memory.Copy(t.Context(), b, memory.Of(s)))

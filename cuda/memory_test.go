@@ -14,7 +14,7 @@ import (
 )
 
 func TestAllocationsLandOnTheNamedDevice(t *testing.T) {
-	open(t)
+	open(t, 0)
 	infos, err := cuda.Topology()
 	require.NoError(t, err)
 	for ordinal, info := range slices.Backward(infos) {
@@ -41,7 +41,7 @@ func TestAllocationsLandOnTheNamedDevice(t *testing.T) {
 }
 
 func TestCopiesJoinFilesHostsAndGPUs(t *testing.T) {
-	open(t)
+	open(t, 0)
 	const n = 700_001
 	f, err := os.Create(filepath.Join(t.TempDir(), "data"))
 	require.NoError(t, err)
@@ -63,7 +63,7 @@ func TestCopiesJoinFilesHostsAndGPUs(t *testing.T) {
 }
 
 func TestErrorsSayWhatIsWrong(t *testing.T) {
-	d := open(t)
+	d := open(t, 0)
 	_, err := cuda.Open(99)
 	assert.ErrorContains(t, err, "cuda.Open: there is no GPU 99")
 	_, err = memory.Alloc[byte](cuda.Memory, d.SysDev(), 1<<45)
@@ -92,7 +92,7 @@ func TestErrorsSayWhatIsWrong(t *testing.T) {
 }
 
 func TestEventsOrderOneStreamBehindAnother(t *testing.T) {
-	d := open(t)
+	d := open(t, 0)
 	module, err := d.Load(testKernels)
 	require.NoError(t, err)
 	defer module.Close()

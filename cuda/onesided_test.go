@@ -14,6 +14,7 @@ import (
 	"github.com/tutti-go/tutti/cuda"
 	"github.com/tutti-go/tutti/devcomm"
 	"github.com/tutti-go/tutti/gin"
+	"github.com/tutti-go/tutti/internal/testgpu"
 	"github.com/tutti-go/tutti/internal/testjob"
 	"github.com/tutti-go/tutti/memory"
 )
@@ -24,13 +25,13 @@ func (r *rig) window(n int) gin.Window[int64] {
 	return w
 }
 
-var everyPath = []setting{inProcess, processes, overTCP, processTCP}
+var everyPath = []setting{inProcess, processes, overTCP, processTCP, twoGPUs, processesTwoGPUs}
 
 func TestPutsAndGetsReachGPUWindows(t *testing.T) {
 	for _, ranks := range []int{2, 4} {
 		t.Run(fmt.Sprint(ranks), func(t *testing.T) {
 			onGPU(t, ranks, func(r *rig) {
-				const n = 300_000
+				n := effort(300_000, 50_000)
 				w, g, me := r.window(3*n), r.d.Context(1), r.c.Rank()
 				next, before := (me+1)%ranks, (me+ranks-1)%ranks
 				assert.Equal(r, cuda.Memory, w.Local().Kind())
@@ -69,7 +70,11 @@ func TestPutsAndGetsReachGPUWindows(t *testing.T) {
 func TestEmptySegmentsNeverReachTheDriver(t *testing.T) {
 	onGPU(t, 2, func(r *rig) {
 		g, peer := r.d.Context(0), 1-r.c.Rank()
-		for _, n := range []int{4, 1 << 20} { // by a kernel, and by the batch call, which refuses empty copies
+		sizes := []int{4, 1 << 20} // by a kernel, and by the batch call, which refuses empty copies
+		if !r.is(processes) {
+			sizes = effort(sizes, sizes[:1])
+		}
+		for _, n := range sizes {
 			w, local := r.window(3*n), upload(r, make([]int64, 3*n))
 			for _, empty := range [][]int{{1}, {0, 2}, {0, 1, 2}} {
 				for _, get := range []bool{false, true} {
@@ -116,7 +121,7 @@ func TestLocalPeersAreReachedDirectly(t *testing.T) {
 			assert.ErrorContains(r, gin.PutValue(r.ctx, r.d.Context(0), 1, w, 1), "has released the window")
 		}
 		r.meet()
-	}, inProcess, processes)
+	}, inProcess, processes, twoGPUs, processesTwoGPUs)
 }
 
 func (r *rig) proxy(w gin.Window[int64]) (*cuda.Proxy, cuda.KernelWindow) {
@@ -134,8 +139,8 @@ func TestKernelsPutAndSignal(t *testing.T) {
 				w, outcome := r.window(2*int(words)), upload(r, []uint64{0})
 				p, arg := r.proxy(w)
 				rounds := uint64(300) // more than the ring holds
-				if testjob.IsRank() {
-					rounds = 20 // processes take turns on the GPU, which is slow
+				if testjob.IsRank() || testgpu.IsFake() && !r.is(inProcess) {
+					rounds = 20 // processes take turns on a GPU, and the fake's kernels on the CPU, which is slow
 				}
 				r.meet()
 				r.launch("pingpong", 64, p.Context(), arg, words, uint64(0), rounds, outcome)
@@ -157,13 +162,11 @@ func TestKernelsPutAndSignal(t *testing.T) {
 }
 
 func TestADeathEndsAKernelThatWaits(t *testing.T) {
-	if _, err := cuda.Count(); err != nil {
-		t.Skip(err)
-	}
+	testgpu.Need(t)
 	for _, layout := range []testjob.Layout{testjob.Processes, testjob.ProcessesTCP} {
 		t.Run(layout.Name, func(t *testing.T) {
 			job := layout.Start(t, 2, func(ctx context.Context, c *comm.Comm) {
-				r := newRig(ctx, t, c)
+				r := newRig(ctx, t, c, 0)
 				defer r.close()
 				p, _ := r.proxy(r.window(1))
 				outcome := upload(r, []uint64{0})

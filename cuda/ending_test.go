@@ -1,0 +1,106 @@
+package cuda_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tutti-go/tutti/collectives"
+	"github.com/tutti-go/tutti/comm"
+	"github.com/tutti-go/tutti/cuda"
+	"github.com/tutti-go/tutti/devcomm"
+	"github.com/tutti-go/tutti/internal/testgpu"
+	"github.com/tutti-go/tutti/internal/testjob"
+	"github.com/tutti-go/tutti/memory"
+)
+
+// queueStuck queues a collective that cannot finish before the culprit has opened its gate.
+func (r *rig) queueStuck(culprit int) (openGate func()) {
+	buf, gate := upload(r, make([]float32, 10)), upload(r, []int32{0})
+	if r.meet(); r.c.Rank() == culprit {
+		r.launch("fill", 1, buf, uint64(buf.Len()), int8(0), float32(1), gate)
+	}
+	require.NoError(r, devcomm.AllReduce(cuda.OnStream(r.ctx, r.stream), r.d, buf, buf, collectives.Sum))
+	return func() { require.NoError(r, memory.Copy(r.ctx, gate, memory.Of([]int32{1}))) }
+}
+
+func (r *rig) expectFreedStream(culprit int) {
+	require.NoError(r, r.stream.Sync(r.ctx))
+	var blamed *comm.RankError
+	require.ErrorAs(r, r.c.Err(), &blamed)
+	assert.Equal(r, culprit, blamed.Rank)
+}
+
+func TestAFailureFreesAStreamThatWaitsInACollective(t *testing.T) {
+	testgpu.Need(t)
+	for culprit, role := range []string{"leader", "follower"} {
+		for _, how := range []string{"dies", "aborts"} {
+			t.Run(role+" "+how, func(t *testing.T) {
+				job := testjob.Processes.Start(t, 2, func(ctx context.Context, c *comm.Comm) {
+					r := newRig(ctx, t, c, 0)
+					defer r.close()
+					openGate := r.queueStuck(culprit)
+					fmt.Println("queued")
+					if c.Rank() == culprit {
+						testjob.Hear()
+						c.Abort(errors.New("gave up"))
+						testjob.Hear()
+						openGate()
+					}
+					r.expectFreedStream(culprit)
+					fmt.Println("freed")
+				})
+				job.AwaitAll("queued")
+				if how == "dies" {
+					job.Kill(culprit)
+					job.ExpectAll(culprit)
+					return
+				}
+				job.Tell(culprit, "abort")
+				job.Await(1-culprit, "freed")
+				job.Tell(culprit, "open the gate")
+				job.ExpectAll()
+			})
+		}
+	}
+}
+
+func TestCloseLeavesNothingOnTheGPU(t *testing.T) {
+	testgpu.NeedFake(t)
+	for _, s := range []setting{processes, processTCP, processesTwoGPUs} {
+		t.Run(s.name, func(t *testing.T) {
+			s.Run(t, 2, func(ctx context.Context, c *comm.Comm) {
+				ordinal := 0
+				if s.twoGPUs {
+					ordinal = c.Rank()
+				}
+				use := func() map[string]int {
+					r := newRig(ctx, t, c, ordinal)
+					r.proxy(r.window(1))
+					r.sum(ctx, 10)
+					r.sum(cuda.OnStream(ctx, r.stream), 10)
+					r.pass()
+					r.close()
+					return testgpu.Resources()
+				}
+				// A GPU keeps as many streams and staging areas as its copies have ever needed at once. That
+				// stops growing, which a leak does not.
+				after, settled := use(), false
+				for range 8 {
+					before := after
+					after = use()
+					settled = settled || maps.Equal(before, after)
+				}
+				assert.True(t, settled, "still growing: %v", after)
+				for _, name := range []string{"allocations", "mappings", "registrations", "events"} {
+					assert.Zero(t, after[name], name)
+				}
+			})
+		})
+	}
+}
