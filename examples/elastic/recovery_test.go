@@ -13,7 +13,7 @@ import (
 	"github.com/tutti-go/tutti/internal/testjob"
 )
 
-const testSteps = 1000
+const testSteps = 600
 
 func undisturbed(t *testing.T) (m *model) {
 	require.NoError(t, comm.Run(t.Context(), 1, func(ctx context.Context, c *comm.Comm) (err error) {

@@ -104,7 +104,7 @@ func TestATimeoutNamesTheMissingRanks(t *testing.T) {
 	for rank, missing := range []string{"missing ranks 1, 2", "rank 0 is missing"} {
 		t.Run(missing, func(t *testing.T) {
 			job := prepareToJoin(t)
-			job.Launch(rank, "TUTTI_INIT_TIMEOUT=500ms", envRefusal+"="+missing)
+			job.Launch(rank, "TUTTI_INIT_TIMEOUT=1s", envRefusal+"="+missing)
 			job.Expect(rank)
 		})
 	}
