@@ -124,10 +124,14 @@ func TestCollectivesEqualTheCPUs(t *testing.T) {
 		t.Run(fmt.Sprint(ranks), func(t *testing.T) {
 			onGPU(t, ranks, func(r *rig) {
 				w := newTwin(r)
-				for _, test := range []func(*twin){
-					integers[int], integers[int8], integers[int16], integers[int32], integers[int64], integers[uintptr],
-					integers[uint], integers[uint8], integers[uint16], integers[uint32], integers[uint64],
-				} {
+				tests := []func(*twin){
+					integers[int8], integers[uint64], integers[int], integers[int16], integers[int32], integers[int64],
+					integers[uint], integers[uint8], integers[uint16], integers[uint32], integers[uintptr],
+				}
+				if ranks > 2 {
+					tests = effort(tests, tests[:1])
+				}
+				for _, test := range tests {
 					test(w)
 				}
 				ops := []collectives.Op{collectives.Sum, collectives.Avg, collectives.Prod, collectives.Min, collectives.Max}
@@ -153,7 +157,7 @@ func TestCollectivesEqualTheCPUs(t *testing.T) {
 
 func (w *twin) movements() {
 	draw := func() [3]byte { return [3]byte{byte(w.own.Uint32()), byte(w.own.Uint32()), 7} }
-	for range 10 {
+	for range effort(10, 4) {
 		root := w.all.IntN(w.c.Size())
 		compare(w, "Broadcast", w.length(), 1, 1, draw, func(ctx context.Context, d *devcomm.Comm, dst, _ memory.Buffer[[3]byte]) error {
 			return devcomm.Broadcast(ctx, d, dst, root)

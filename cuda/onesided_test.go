@@ -38,8 +38,9 @@ func TestPutsAndGetsReachGPUWindows(t *testing.T) {
 				assert.Equal(r, r.gpu.SysDev(), w.Local().Device())
 				assert.Nil(r, w.Local().Host())
 
+				listed := effort(5000, 500) // more segments than travel with a launch
 				mine, list := upload(r, series(me*n, n)), []gin.Segment[int64]{}
-				for at := 0; at < 5000; at += 2 { // more than one kernel's list
+				for at := 0; at < listed; at += 2 {
 					list = append(list, gin.Segment[int64]{Local: mine.Slice(at, at+2), Remote: w.Slice(n+at, n+at+2)})
 				}
 				require.NoError(r, gin.Put(r.ctx, g, next, w.Slice(0, n), mine))
@@ -48,7 +49,7 @@ func TestPutsAndGetsReachGPUWindows(t *testing.T) {
 				require.NoError(r, g.WaitMore(r.ctx, 0, 1))
 				got := download(r, w.Local())
 				assert.True(r, slices.Equal(series(before*n, n), got[:n]))
-				assert.True(r, slices.Equal(append(series(before*n, 5000), 0), got[n:n+5001]))
+				assert.True(r, slices.Equal(append(series(before*n, listed), 0), got[n:n+listed+1]))
 				assert.Equal(r, series(before, 3), []int64{got[2*n], got[2*n+7], got[2*n+14]})
 
 				_, err := gin.FetchAdd(r.ctx, g, 0, w.Slice(3*n-1, 3*n), 5)
@@ -139,7 +140,7 @@ func TestKernelsPutAndSignal(t *testing.T) {
 				w, outcome := r.window(2*int(words)), upload(r, []uint64{0})
 				p, arg := r.proxy(w)
 				rounds := uint64(300) // more than the ring holds
-				if testjob.IsRank() || testgpu.IsFake() && !r.is(inProcess) {
+				if testjob.IsRank() || testgpu.IsFake() && (words > 3 || !r.is(inProcess)) {
 					rounds = 20 // processes take turns on a GPU, and the fake's kernels on the CPU, which is slow
 				}
 				r.meet()

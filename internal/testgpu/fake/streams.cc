@@ -10,7 +10,7 @@ struct Stream : std::enable_shared_from_this<Stream> {
 	Context *context;
 	std::deque<std::function<void()>> work;
 	u64 queued = 0, done = 0;
-	bool destroyed = false;
+	bool busy = false, destroyed = false;
 	std::condition_variable changed;
 
 	Result queue(std::function<void()> job) {
@@ -18,6 +18,22 @@ struct Stream : std::enable_shared_from_this<Stream> {
 		queued++;
 		changed.notify_all();
 		return SUCCESS;
+	}
+
+	// advance does the next job, or else waits for a change. A thread that waits for the stream calls
+	// it too, since on a busy machine the stream's own thread may be long in coming.
+	void advance(Lock &lock) {
+		if (busy || work.empty())
+			return changed.wait(lock);
+		auto job = work.front();
+		work.pop_front();
+		busy = true;
+		lock.unlock();
+		job();
+		lock.lock();
+		busy = false;
+		done++;
+		changed.notify_all();
 	}
 };
 
@@ -30,7 +46,7 @@ struct Mark {
 
 	void await(Lock &lock) const {
 		while (!passed())
-			stream->changed.wait(lock);
+			stream->advance(lock);
 	}
 
 	// query naps, since a caller that polls would take the processor from the work that it waits for.
@@ -50,19 +66,8 @@ static void serve(Stream *s) {
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, nullptr);
 	Lock lock(mutex);
-	while (!s->destroyed || !s->work.empty()) {
-		if (s->work.empty()) {
-			s->changed.wait(lock);
-			continue;
-		}
-		auto job = s->work.front();
-		s->work.pop_front();
-		lock.unlock();
-		job();
-		lock.lock();
-		s->done++;
-		s->changed.notify_all();
-	}
+	while (!s->destroyed || s->done < s->queued)
+		s->advance(lock);
 	streams.erase(s);
 }
 
