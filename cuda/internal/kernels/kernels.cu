@@ -173,7 +173,8 @@ template <typename T, int n> __device__ static void store(char *base, u64 at, u6
 }
 
 // One copy of this serves every level of the tree, which keeps the module quick to compile.
-template <typename L> __device__ __noinline__ static L combine(u32 op, L a, L b) {
+// It is not static, since nvcc would then give it a name that differs from build to build.
+template <typename L> __device__ __noinline__ L combine(u32 op, L a, L b) {
 #pragma unroll
 	for (int i = 0; i < sizeof(a.v) / sizeof(a.v[0]); i++)
 		a.v[i] = apply(op, a.v[i], b.v[i]);
