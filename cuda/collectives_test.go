@@ -191,7 +191,12 @@ func TestMemoryThatComesBackAtOneAddressIsFresh(t *testing.T) {
 			require.NoError(r, err, "memory that was freed is still held")
 			head := b.Slice(0, 4)
 			require.NoError(r, memory.Copy(r.ctx, head, memory.Of(series(round, 4))))
-			require.NoError(r, devcomm.AllReduce(r.ctx, r.d, head, head, collectives.Sum))
+			ctx := r.ctx
+			if round >= rounds/2 {
+				ctx = cuda.OnStream(ctx, r.stream)
+			}
+			require.NoError(r, devcomm.AllReduce(ctx, r.d, head, head, collectives.Sum))
+			require.NoError(r, r.stream.Sync(r.ctx))
 			require.Equal(r, []int64{2 * int64(round), 2*int64(round) + 2, 2*int64(round) + 4, 2*int64(round) + 6}, download(r, head))
 			require.NoError(r, b.Free())
 		}

@@ -72,10 +72,10 @@ func TestANamedDeviceIsHonouredWhateverIsCurrent(t *testing.T) {
 	require.NoError(t, other.Do(func() error {
 		b, err := memory.Alloc[byte](cuda.Memory, named.SysDev(), 1)
 		require.NoError(t, err)
-		defer b.Free()
 		address, err := cuda.Address(b)
 		require.NoError(t, err)
 		assert.EqualValues(t, 1, ordinalAt(address))
+		require.NoError(t, b.Free())
 
 		theirs, err := driver.Alloc(1)
 		require.NoError(t, err)

@@ -56,7 +56,7 @@ func (m *Member) Run(ctx context.Context, c *device.Collective) error {
 
 	// A call that blocks hands its buffers over with its order, so what was queued must be done by then.
 	err := ctx.Err()
-	if err == nil && (!ordered || len(m.held) > maxHeld) {
+	if err == nil && (!ordered || len(m.held) > maxHeld || m.holdsInVain()) {
 		err = m.drain(ctx)
 	}
 	if err != nil {
@@ -93,6 +93,18 @@ func (m *Member) Run(ctx context.Context, c *device.Collective) error {
 
 // maxHeld bounds the uses of mappings that pile up while calls are ordered on streams.
 const maxHeld = 1 << 12
+
+// holdsInVain reports whether mappings are held for queued calls that are done. They would keep memory
+// in use that its owners have freed since.
+func (m *Member) holdsInVain() (done bool) {
+	if len(m.held) > 0 {
+		_ = m.gpu.Do(func() (err error) { // if the context is broken, the next call says so
+			done, err = m.last.Done()
+			return err
+		})
+	}
+	return done
+}
 
 // fail breaks the communicator if the call has failed, and returns the error to report.
 func (m *Member) fail(ctx context.Context, c *device.Collective, err error) error {
