@@ -51,6 +51,10 @@ func TestAFloodOfMessagesToASleeperTakesBoundedMemory(t *testing.T) {
 		messages = 20_000
 	}
 	eachTransport(t, func(t *testing.T, l testjob.Layout) {
+		messages := messages
+		if l.Transport == "tcp" { // each costs system calls, and all would take minutes
+			messages = min(messages, 1_000_000)
+		}
 		l.Run(t, 2, func(ctx context.Context, c *comm.Comm) {
 			other, err := c.Dup(ctx)
 			require.NoError(t, err)
