@@ -10,14 +10,19 @@ import (
 
 // A call is an operation with all its arguments in place.
 type call struct {
-	run func() error
+	// load, if not nil, precedes each run, outside the timing.
+	load func() error
+	run  func() error
 	// settle, if not nil, follows each run, outside the timing.
 	settle func() error
 	// collect, if not nil, copies what run returned into the trial's dst, outside the timing.
-	collect func()
+	collect func() error
 }
 
 func (t typed[T]) bind(ctx context.Context, c *comm.Comm, s setup, args trial) call {
+	if s.device != nil {
+		return t.bindOnDevice(ctx, s, args)
+	}
 	var (
 		dst, src   = elem.Slice[T](args.dst), elem.Slice[T](args.src)
 		dsts, srcs = asSlices[T](args.dsts), asSlices[T](args.srcs)
@@ -34,16 +39,17 @@ func (t typed[T]) bind(ctx context.Context, c *comm.Comm, s setup, args trial) c
 		v := dst
 		return call{
 			run:     func() error { return collectives.BroadcastValue(ctx, c, &v, root) },
-			collect: func() { copy(dst, v) },
+			collect: func() error { copy(dst, v); return nil },
 		}
 	case "allgathervalue":
 		var all [][]T
 		return call{
 			run: func() (err error) { all, err = collectives.AllGatherValue(ctx, c, src); return err },
-			collect: func() {
+			collect: func() error {
 				for rank, v := range all {
 					copy(dsts[rank], v)
 				}
+				return nil
 			},
 		}
 	}

@@ -30,6 +30,7 @@ type Flags struct {
 	Repetitions int
 
 	Reproducible bool // the communicator was made with comm.Reproducible
+	OnDevice     bool // the Config is for [RunOn], which has fewer operations and ignores Memory
 }
 
 // A Config is a checked set of [Flags].
@@ -48,7 +49,11 @@ const defaultMinBytes, defaultMaxBytes = 8, 64 << 20
 func (f Flags) Config() (*Config, error) {
 	cfg := &Config{flags: f}
 	var err error
-	if cfg.operation, err = lookup("--collective", f.Operation, operations); err != nil {
+	offered := operations
+	if f.OnDevice {
+		offered = deviceOperations()
+	}
+	if cfg.operation, err = lookup("--collective", f.Operation, offered); err != nil {
 		return nil, err
 	}
 	if cfg.datatype, err = lookup("-d", cmp.Or(ncclTypeNames[f.Type], f.Type), datatypes); err != nil {
@@ -73,7 +78,7 @@ func (f Flags) Config() (*Config, error) {
 		return nil, fmt.Errorf("-n %d: %s needs at least 2 ranks", f.Ranks, cfg.operation)
 	case f.Root < 0 || f.Root >= f.Ranks:
 		return nil, fmt.Errorf("--root %d: want a rank from 0 to %d", f.Root, f.Ranks-1)
-	case f.Memory != "heap" && f.Memory != "make":
+	case !f.OnDevice && f.Memory != "heap" && f.Memory != "make":
 		return nil, fmt.Errorf("--memory %q: want heap or make", f.Memory)
 	case f.Iterations < 0:
 		return nil, fmt.Errorf("--iters %d: want a positive number", f.Iterations)

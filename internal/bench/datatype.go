@@ -19,6 +19,8 @@ type datatype interface {
 	encode(values []float64) []byte
 	// allocate returns n elements from memory.Make or from the heap, and a function to release them.
 	allocate(n int, shared bool) (buf []byte, free func() error, err error)
+	// allocateOn returns a memory.Buffer of n elements on a device.
+	allocateOn(d *Device, n int) (deviceBuffer, error)
 	// bind returns the call that s asks for, on the buffers of args.
 	bind(ctx context.Context, c *comm.Comm, s setup, args trial) call
 }

@@ -1,4 +1,5 @@
-// Package bench measures collectives, messages and one-sided operations, for "commrun bench".
+// Package bench measures collectives, messages and one-sided operations, for "commrun bench" and
+// "commgpu bench".
 //
 // [Flags.Config] checks what the user asked for, [Run] measures it on every rank, and a [Printer]
 // lays the results out as nccl-tests does, or as JSON.
@@ -14,4 +15,5 @@
 //
 // An operation is a row of the table in operation.go. Its plan (plan_*.go) says which bytes go in and
 // which must come out, and bind.go makes the typed call on them, or link.go the one-sided one.
+// On a GPU, device.go makes the call on copies of those bytes.
 package bench

@@ -37,6 +37,11 @@ func measure(ctx context.Context, c *comm.Comm, s setup, size int) (*timing, err
 			for _, in := range t.inputs {
 				in.pattern.fill(in.buf, calls)
 			}
+			if call.load != nil {
+				if err := call.load(); err != nil {
+					return 0, err
+				}
+			}
 			if err := collectives.Barrier(ctx, c); err != nil {
 				return 0, err
 			}
@@ -65,7 +70,9 @@ func measure(ctx context.Context, c *comm.Comm, s setup, size int) (*timing, err
 		}
 		micros[i] = s.weight() * total.Seconds() * 1e6 / float64(iterations)
 		if call.collect != nil {
-			call.collect()
+			if err := call.collect(); err != nil {
+				return nil, err
+			}
 		}
 		for _, out := range t.outputs {
 			wrong[0] += out.pattern.mismatches(out.buf, calls)
@@ -77,7 +84,7 @@ func measure(ctx context.Context, c *comm.Comm, s setup, size int) (*timing, err
 	if err := collectives.AllReduce(ctx, c, wrong, wrong, collectives.Sum); err != nil {
 		return nil, err
 	}
-	return s.operation.timing(size, s.ranks, median(micros), wrong[0]), nil
+	return s.operation.timing(size, s.ranks, Median(micros), wrong[0]), nil
 }
 
 // weight returns the share of this rank's time in the figure reported.
@@ -102,7 +109,8 @@ func (o operation) timing(size, ranks int, micros float64, wrong int) *timing {
 	return t
 }
 
-func median(values []float64) float64 {
+// Median returns the middle of values, or the mean of the two there.
+func Median(values []float64) float64 {
 	sorted := slices.Sorted(slices.Values(values))
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }

@@ -29,6 +29,9 @@ func (p Printer) progress(r *report) error {
 		if r.Reproducible {
 			mode = ", reproducible"
 		}
+		if r.Ordered {
+			mode += ", on a stream"
+		}
 		if _, err := fmt.Fprintf(p.Out, heading, r.Operation, r.Ranks, r.Memory, mode, r.Repetitions); err != nil {
 			return err
 		}
@@ -44,6 +47,11 @@ func (p Printer) finish(r *report) error {
 		encoder := json.NewEncoder(p.Out)
 		encoder.SetIndent("", "  ")
 		return encoder.Encode(r)
+	}
+	for _, y := range r.Yardsticks {
+		if _, err := fmt.Fprintf(p.Out, "# %-21s: %.2f %s (%s)\n", y.Name, y.Value, y.Unit, y.What); err != nil {
+			return err
+		}
 	}
 	verdict := "OK"
 	if r.Wrong > 0 {

@@ -13,6 +13,9 @@ type report struct {
 	Results      []result `json:"results"`
 	Wrong        int      `json:"wrong"`
 	AvgBusBW     float64  `json:"avg_busbw_gb_s"`
+
+	Ordered    bool        `json:"on_stream,omitempty"`
+	Yardsticks []Yardstick `json:"yardsticks,omitempty"`
 }
 
 // A result is the measurement of one size. An operation with only one form, such as broadcast,

@@ -12,7 +12,12 @@ import (
 
 // Run measures what cfg asks for. Every rank of c calls it, and rank 0 prints the results with p.
 // If any result was wrong, rank 0 returns an error after printing them all.
-func Run(ctx context.Context, c *comm.Comm, cfg *Config, p Printer) (err error) {
+func Run(ctx context.Context, c *comm.Comm, cfg *Config, p Printer) error {
+	return RunOn(ctx, c, nil, cfg, p)
+}
+
+// RunOn is like [Run] for the collectives of package devcomm on d, unless that is nil.
+func RunOn(ctx context.Context, c *comm.Comm, d *Device, cfg *Config, p Printer) (err error) {
 	_, largest := cfg.shape(slices.Max(cfg.sizes), c.Size())
 	s, span := setup{Config: cfg, rank: c.Rank(), ranks: c.Size()}, cfg.span(largest)
 	if cfg.operation.has(stores | fetches) {
@@ -35,9 +40,16 @@ func Run(ctx context.Context, c *comm.Comm, cfg *Config, p Printer) (err error) 
 		bufs[i] = buf
 	}
 	s.dst, s.src = bufs[0], bufs[1]
+	r := cfg.newReport(c.Size())
+	if d != nil {
+		if s.device, err = newMirror(d, s); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, s.device.free()) }()
+		r.Memory, r.Ordered, r.Yardsticks = d.Name, d.Wait != nil, d.Yardsticks
+	}
 	runtime.GC() // The collection that these buffers set off must not run during the first size.
 
-	r := cfg.newReport(c.Size())
 	for _, size := range cfg.sizes {
 		latest, err := measureSize(ctx, c, s, size)
 		if err != nil {

@@ -149,8 +149,8 @@ func TestBandwidths(t *testing.T) {
 }
 
 func TestMedian(t *testing.T) {
-	assert.Equal(t, 2.0, median([]float64{90, 1, 2}))
-	assert.Equal(t, 2.5, median([]float64{90, 1, 3, 2}))
+	assert.Equal(t, 2.0, Median([]float64{90, 1, 2}))
+	assert.Equal(t, 2.5, Median([]float64{90, 1, 3, 2}))
 }
 
 func TestTableHasTheColumnsOfNCCLTests(t *testing.T) {

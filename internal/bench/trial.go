@@ -6,7 +6,8 @@ type setup struct {
 	rank, ranks int
 	dst, src    []byte // each as long as the larger buffer, with its gaps
 	inPlace     bool
-	link        *link // nil unless the operation is one-sided
+	link        *link   // nil unless the operation is one-sided
+	device      *mirror // nil unless the operation runs on a device
 }
 
 // A trial is one rank's part in one operation at one size: the call's buffers, and their contents.

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"flag"
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tutti-go/tutti/comm"
+	"github.com/tutti-go/tutti/internal/bench"
+	"github.com/tutti-go/tutti/internal/testgpu"
+)
+
+func TestMain(m *testing.M) { testgpu.Main(m) }
+
+// execute runs a command line on two ranks, and returns what they print.
+func execute(t *testing.T, line string) (string, error) {
+	var out strings.Builder
+	cmd, err := parse(strings.Fields(line), &out)
+	if err == nil {
+		err = comm.Run(t.Context(), 2, func(ctx context.Context, c *comm.Comm) error { return cmd(ctx, c, &out) })
+	}
+	return out.String(), err
+}
+
+func TestBadArgumentsAreNamed(t *testing.T) {
+	for line, want := range map[string]string{
+		"":                        "want bench or doctor",
+		"mend":                    `unknown command "mend"`,
+		"doctor now":              `unexpected argument "now"`,
+		"bench --fast":            "-fast",
+		"bench --minbytes 1X":     `-b "1X"`,
+		"bench --collective scan": `--collective "scan"`,
+		"bench -r 2":              "--root 2",
+	} {
+		_, err := execute(t, line)
+		assert.ErrorContains(t, err, want, line)
+	}
+}
+
+func TestHelpListsTheFlags(t *testing.T) {
+	out, err := execute(t, "bench --help")
+	require.ErrorIs(t, err, flag.ErrHelp)
+	assert.Contains(t, out, "-yardsticks")
+}
+
+func TestBenchChecksEveryCollective(t *testing.T) {
+	testgpu.Need(t)
+	for _, name := range bench.DeviceOperations() {
+		for _, mode := range []string{"", " --stream"} {
+			out, err := execute(t, "bench --sizes 8,10K -n 1 --repetitions 1 --collective "+name+mode)
+			require.NoError(t, err, name+mode)
+			assert.Contains(t, out, ": 0 OK")
+		}
+	}
+}
+
+func TestTheDoctorPassesAWorkingGPU(t *testing.T) {
+	testgpu.Need(t)
+	out, err := execute(t, "doctor")
+	require.NoError(t, err, out)
+	assert.Contains(t, out, "maps 1 of 1 peers")
+}
+
+func TestEachProblemHasItsRemedy(t *testing.T) {
+	gpus := []gpuFacts{{Name: "H100"}}
+	for remedy, f := range map[string]findings{
+		"Install NVIDIA's driver": {OpenError: "no libcuda.so.1"},
+		"Slurm's --gpus":          {OpenError: "cuInit: CUDA_ERROR_NO_DEVICE"},
+		"compute mode":            {GPUs: gpus, OpenError: "CUDA_ERROR_DEVICE_UNAVAILABLE"},
+		"holds the GPU's memory":  {GPUs: gpus, TrialError: "CUDA_ERROR_OUT_OF_MEMORY"},
+		"Xid":                     {GPUs: gpus, TrialError: "CUDA_ERROR_ILLEGAL_ADDRESS"},
+		"one container":           {GPUs: gpus, Neighbours: 1},
+	} {
+		var out strings.Builder
+		require.Error(t, report(&out, []findings{f, f}))
+		assert.Contains(t, out.String(), "Problem on ranks [0 1]")
+		assert.Equal(t, 1, strings.Count(out.String(), remedy), out.String())
+	}
+	assert.NoError(t, report(io.Discard, []findings{{GPUs: gpus, Neighbours: 1, Mapped: 1}}))
+}

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+)
+
+// A problem is something wrong, and what to do about it.
+type problem struct{ what, remedy string }
+
+// report prints all ranks' findings, and fails if they show a problem.
+func report(out io.Writer, all []findings) error {
+	var b strings.Builder
+	for _, f := range all {
+		if f.Leader {
+			describeHost(&b, f)
+		}
+	}
+	var problems []problem
+	ranks, tried := map[problem][]int{}, !slices.ContainsFunc(all, func(f findings) bool { return f.OpenError != "" })
+	for rank, f := range all {
+		if tried && f.TrialError == "" {
+			fmt.Fprintf(&b, "rank %d on %s: %s; AllReduce works; CUDA IPC maps %d of %d peers on the host\n", rank, f.Host, f.GPU, f.Mapped, f.Neighbours)
+		}
+		if p, found := diagnose(f, tried); found {
+			if ranks[p] = append(ranks[p], rank); len(ranks[p]) == 1 {
+				problems = append(problems, p)
+			}
+		}
+	}
+	if sharesGPU(all) {
+		b.WriteString("Note: processes that share a GPU take turns on it, so kernels that wait for each other are slow.\n")
+	}
+	if len(all) == 1 && tried {
+		b.WriteString("Note: trying CUDA IPC takes two ranks on a host: commrun -n 2 commgpu doctor\n")
+	}
+	for _, p := range problems {
+		fmt.Fprintf(&b, "Problem on ranks %v: %s\n  Remedy: %s\n", ranks[p], p.what, p.remedy)
+	}
+	if len(problems) == 0 {
+		b.WriteString("No problems found.\n")
+	}
+	if _, err := io.WriteString(out, b.String()); err != nil || len(problems) == 0 {
+		return err
+	}
+	return errors.New("the doctor found problems")
+}
+
+func describeHost(b *strings.Builder, f findings) {
+	fmt.Fprintf(b, "host %s: driver %s; GPUs: %d\n", f.Host, cmp.Or(f.Driver, "unknown"), len(f.GPUs))
+	for i, gpu := range f.GPUs {
+		fmt.Fprintf(b, "  GPU %d: %s, %s, bus %s", i, gpu.Name, gpu.UUID, gpu.BusID)
+		if gpu.NUMANode >= 0 {
+			fmt.Fprintf(b, ", NUMA node %d", gpu.NUMANode)
+		}
+		b.WriteString("\n")
+		for j, link := range gpu.Peers {
+			if j != i {
+				fmt.Fprintf(b, "    to GPU %d: peer access %t, distance %d, NVLinks %d\n", j, link.Access, link.Distance, link.NVLinks)
+			}
+		}
+	}
+}
+
+func sharesGPU(all []findings) bool {
+	taken := map[[2]string]bool{}
+	for _, f := range all {
+		gpu := [2]string{f.Host, f.BusID}
+		if f.BusID != "" && taken[gpu] {
+			return true
+		}
+		taken[gpu] = true
+	}
+	return false
+}
+
+// diagnose returns a rank's first problem. tried says that the ranks went on to use their GPUs.
+func diagnose(f findings, tried bool) (p problem, found bool) {
+	failure := cmp.Or(f.OpenError, f.TrialError)
+	switch {
+	case strings.Contains(failure, "CUDA_ERROR_OUT_OF_MEMORY"):
+		return problem{failure, "End what holds the GPU's memory, which nvidia-smi lists, or run fewer ranks on each GPU."}, true
+	case strings.Contains(failure, "CUDA_ERROR_NO_DEVICE"):
+		return problem{failure, "Check CUDA_VISIBLE_DEVICES, and ask the scheduler for a GPU, as with Slurm's --gpus."}, true
+	case f.OpenError != "" && len(f.GPUs) == 0:
+		return problem{failure, "Install NVIDIA's driver for Linux, 525 or later, with libcuda.so.1 on the library path. Start a container with --gpus all."}, true
+	case f.OpenError != "":
+		return problem{failure, "Check the compute mode in nvidia-smi -q: an exclusive GPU takes one process, so run one rank on each."}, true
+	case f.TrialError != "":
+		return problem{failure, "Run commrun doctor to rule out the network, and look for Xid errors of the GPU in dmesg."}, true
+	case tried && f.Mapped < f.Neighbours:
+		return problem{
+			"CUDA IPC does not reach every peer on the host, so data pass through host memory",
+			"Let the ranks see the same GPUs, with peer access between them. Keep them in one container, and shm in TUTTI_TRANSPORTS.",
+		}, true
+	}
+	return problem{}, false
+}

@@ -1,0 +1,86 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"os"
+
+	"github.com/tutti-go/tutti/comm"
+	"github.com/tutti-go/tutti/cuda"
+)
+
+const usage = `usage: commrun -n RANKS commgpu bench [flags]
+       commrun -n RANKS commgpu doctor`
+
+// A command is one rank's part in a subcommand. Only rank 0 writes to out.
+type command func(ctx context.Context, c *comm.Comm, out io.Writer) error
+
+func main() {
+	log.SetFlags(0)
+	log.SetPrefix("commgpu: ")
+
+	cmd, err := parse(os.Args[1:], os.Stdout)
+	if errors.Is(err, flag.ErrHelp) {
+		return
+	}
+	if err != nil {
+		log.Print(err)
+		os.Exit(2)
+	}
+	if err := run(context.Background(), cmd); err != nil {
+		log.Fatal(err)
+	}
+}
+
+// parse returns the command that args name, or writes the help that they ask for and returns flag.ErrHelp.
+func parse(args []string, help io.Writer) (command, error) {
+	if len(args) == 0 {
+		return nil, errors.New("want bench or doctor\n" + usage)
+	}
+	flags := flag.NewFlagSet(args[0], flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	var cmd command
+	switch args[0] {
+	case "bench":
+		cmd = newBenchJob(flags).run
+	case "doctor":
+		cmd = doctor
+	case "help", "-h", "-help", "--help":
+		fmt.Fprintln(help, usage)
+		return nil, flag.ErrHelp
+	default:
+		return nil, fmt.Errorf("unknown command %q: want bench or doctor", args[0])
+	}
+	err := flags.Parse(args[1:])
+	if errors.Is(err, flag.ErrHelp) {
+		fmt.Fprintln(help, usage)
+		flags.SetOutput(help)
+		flags.PrintDefaults()
+	}
+	if err == nil && flags.NArg() > 0 {
+		err = fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	}
+	return cmd, err
+}
+
+func run(ctx context.Context, cmd command) error {
+	c, err := comm.Init(ctx)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	return cmd(ctx, c, os.Stdout)
+}
+
+// openGPU returns the GPU of this rank.
+func openGPU(c *comm.Comm) (*cuda.Device, error) {
+	n, err := cuda.Count()
+	if err != nil {
+		return nil, err
+	}
+	return cuda.Open(c.LocalRank() % max(n, 1))
+}
