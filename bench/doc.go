@@ -22,4 +22,10 @@
 // result, not a failure.
 //
 // The cases and their targets are in cases.go, and how each contender is started is in contender.go.
+//
+// The subcommand gpu compares AllReduce on one GPU with Gloo and NCCL instead, through twin/twin.py.
+// It needs PyTorch with CUDA, and no Go if it is built beforehand and given the other two programs:
+//
+//	go run -C bench . gpu
+//	bench gpu --bin DIR
 package main

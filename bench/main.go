@@ -25,6 +25,12 @@ func main() {
 	log.SetFlags(0)
 	log.SetPrefix("bench: ")
 
+	if len(os.Args) > 1 && os.Args[1] == "gpu" {
+		if err := compareOnGPU(os.Args[2:]); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
 	var o options
 	flag.StringVar(&o.cases, "cases", "all", "`list` of cases, from "+strings.Join(caseNames(), ", "))
 	flag.StringVar(&o.sizes, "sizes", targetSizes, "`list` of sizes in bytes")
