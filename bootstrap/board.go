@@ -53,7 +53,7 @@ func listenAnywhere(oneHost bool, chosen netip.Addr) (l net.Listener, n notice, 
 	if oneHost {
 		l, err = listenLoopback()
 	} else {
-		l, err = net.Listen("tcp", ":0")
+		l, err = listenEverywhere("0")
 	}
 	if err != nil {
 		return nil, n, err
