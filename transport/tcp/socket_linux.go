@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -14,16 +15,24 @@ import (
 	"github.com/tutti-go/tutti/transport/internal/stream"
 )
 
-// smallIO is the size up to which one more copy costs less than a vector or a second system call.
-const smallIO = 4 << 10
+const (
+	// smallIO is the size up to which one more copy costs less than a vector or a second system call.
+	smallIO   = 4 << 10
+	readAhead = 2 * smallIO
+
+	// The kernel takes longer over each buffer of a vector than a copy of shortBuffer bytes does. So
+	// shorter ones are packed, packSize bytes at a time.
+	shortBuffer = 1 << 10
+	packSize    = 64 << 10
+)
 
 // A socket is a pipe over a non-blocking socket.
 type socket struct {
 	unmapped
 	fd      int
 	calls   vectorCalls
-	gather  [smallIO]byte
-	ahead   [2 * smallIO]byte
+	gather  []byte
+	ahead   []byte
 	unread  []byte // of ahead
 	drained bool   // the last read emptied the socket
 	shut    bool
@@ -36,7 +45,7 @@ func newSocket(conn *net.TCPConn) (stream.Pipe, error) {
 		return nil, err
 	}
 	// The copy of the descriptor keeps Go's options, non-blocking and no delay, but not its poller.
-	s := new(socket)
+	s := &socket{ahead: make([]byte, readAhead)}
 	var dupErr error
 	err = raw.Control(func(fd uintptr) { s.fd, dupErr = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) })
 	if err := cmp.Or(err, os.NewSyscallError("dup", dupErr)); err != nil {
@@ -54,14 +63,17 @@ func (s *socket) Write(vector [][]byte) (int, error) {
 	if len(vector) == 1 {
 		return outcome(send(s.fd, vector[0]))
 	}
-	if length(vector) > smallIO {
+	size := length(vector)
+	if !packed(vector, size) {
 		return outcome(s.calls.do(unix.SYS_SENDMSG, s.fd, vector, nil))
 	}
-	small := s.gather[:0]
+	size = min(size, packSize)
+	s.gather = slices.Grow(s.gather[:0], size)[:size]
+	free := s.gather
 	for _, b := range vector {
-		small = append(small, b...)
+		free = free[copy(free, b):]
 	}
-	return outcome(send(s.fd, small))
+	return outcome(send(s.fd, s.gather))
 }
 
 // Read serves short reads from a buffer, and lets long ones land in place.
@@ -75,12 +87,13 @@ func (s *socket) Read(vector [][]byte) (int, error) {
 		}
 		var n int
 		var errno unix.Errno
-		direct := length(vector)
-		if direct <= smallIO {
-			direct = 0
-			n, errno = recv(s.fd, s.ahead[:])
+		direct, room := length(vector), readAhead
+		if packed(vector, direct) {
+			direct, room = 0, min(max(direct, readAhead), packSize)
+			s.ahead = slices.Grow(s.ahead[:0], room)[:room]
+			n, errno = recv(s.fd, s.ahead)
 		} else {
-			n, errno = s.calls.do(unix.SYS_RECVMSG, s.fd, vector, s.ahead[:])
+			n, errno = s.calls.do(unix.SYS_RECVMSG, s.fd, vector, s.ahead[:room])
 		}
 		if errno != 0 {
 			return outcome(0, errno)
@@ -88,7 +101,7 @@ func (s *socket) Read(vector [][]byte) (int, error) {
 		if n == 0 {
 			return 0, io.EOF
 		}
-		s.unread, s.drained = s.ahead[:max(n-direct, 0)], n < direct+len(s.ahead)
+		s.unread, s.drained = s.ahead[:max(n-direct, 0)], n < direct+room
 		if direct > 0 {
 			return min(n, direct), nil
 		}
@@ -100,6 +113,9 @@ func (s *socket) Read(vector [][]byte) (int, error) {
 	}
 	return got, nil
 }
+
+// packed reports whether a vector of this many bytes goes through one buffer.
+func packed(vector [][]byte, size int) bool { return size <= smallIO || size < len(vector)*shortBuffer }
 
 func length(vector [][]byte) (n int) {
 	for _, b := range vector {

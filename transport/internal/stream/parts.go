@@ -100,10 +100,13 @@ func (p *parts) forget(keep int) {
 	}
 }
 
+// maxHeld bounds the work of a poll that finds the pipe empty or full.
+const maxHeld = 256
+
 // hold returns the remaining memory, or a first stretch of it, for one read or write.
 // A call of advance must follow.
 func (p *parts) hold() [][]byte {
-	for i := p.next; i < len(p.list); i++ {
+	for i := p.next; i < min(len(p.list), p.next+maxHeld); i++ {
 		pt := &p.list[i]
 		if n := len(p.held); pt.region != (transport.Region{}) && (n == 0 || p.held[n-1] != pt.region) {
 			if _, live := pt.region.Hold(); live {
