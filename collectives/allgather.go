@@ -58,7 +58,8 @@ func (w *worker) allGatherBlocks(ctx context.Context, src []byte) error {
 		return w.flatAllGather(ctx, single(src), stream)
 	}
 
-	for lo, strip, end := 0, 0, longest(blocks); lo == 0 || lo < end; lo += strip {
+	var strip int
+	for lo, end := 0, longest(blocks); lo == 0 || lo < end; lo += strip {
 		strip = w.stripSize(blocks, lo, 1, 1)
 		own := part(src, lo, strip)
 		for first := 0; first < w.islands.widest; first, own = first+w.near, nil {

@@ -55,7 +55,8 @@ func (w *worker) reduceScatter(ctx context.Context, k *reduce.Kernel, dst []byte
 		return w.flatReduceScatter(ctx, k, dst, false, all)
 	}
 
-	for lo, strip, end := 0, 0, longest(blocks); lo == 0 || lo < end; lo += strip {
+	var strip int
+	for lo, end := 0, longest(blocks); lo == 0 || lo < end; lo += strip {
 		strip = w.stripSize(blocks, lo, k.Size, k.WideSize)
 		for first := 0; first < w.islands.widest; first += w.near {
 			shape := w.cutColumns(blocks, first, lo, strip, k.Size)

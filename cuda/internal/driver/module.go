@@ -2,6 +2,7 @@ package driver
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unsafe"
 )
@@ -13,11 +14,11 @@ var (
 	cuLaunchKernel      = need("cuLaunchKernel")
 )
 
-// A Module is compiled kernels, and a Kernel one of them.
-type (
-	Module uintptr
-	Kernel uintptr
-)
+// A Module is compiled kernels.
+type Module uintptr
+
+// A Kernel is a function of a module.
+type Kernel uintptr
 
 // LoadModule compiles PTX for the current context.
 func LoadModule(ptx []byte) (m Module, err error) {
@@ -29,7 +30,7 @@ func LoadModule(ptx []byte) (m Module, err error) {
 	})
 	q.options, q.log = [...]int32{errorLog, errorLogSize}, new([4 << 10]byte)
 	q.size = uintptr(len(q.log) - 1)
-	text := append(ptx[:len(ptx):len(ptx)], 0)
+	text := slices.Concat(ptx, []byte{0})
 	err = cuModuleLoadData.call(uintptr(unsafe.Pointer(&m)), uintptr(unsafe.Pointer(&text[0])),
 		uintptr(len(q.options)), uintptr(unsafe.Pointer(&q.options)), uintptr(unsafe.Pointer(&q.log)))
 	if first, _, _ := strings.Cut(goString(&q.log[0]), "\n"); err != nil && first != "" {

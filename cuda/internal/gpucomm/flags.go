@@ -75,7 +75,7 @@ func (f *flags) await(s driver.Stream, me int, from []int, which int) error {
 	return nil
 }
 
-// release ends every wait, present and to come.
+// release ends every wait, until a peer writes again.
 func (f *flags) release(g *gpu.GPU) {
 	_ = g.Fill(f.own.Bytes, 0x3f) // if the context is broken, nothing waits in it
 }

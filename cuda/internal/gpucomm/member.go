@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -155,13 +156,35 @@ func (m *Member) watch() {
 	if m.comm.Err() == nil { // it is closing in good order, so what has been queued can still finish
 		m.mu.Lock()
 		ctx, cancel := context.WithTimeout(context.Background(), m.group().Settings().PeerTimeout)
-		_ = m.drain(ctx) // failing that, it is aborted
+		if err := m.drain(ctx); err != nil {
+			m.comm.Abort(fmt.Errorf("it closed its device communicator with collectives queued: %w", err))
+		}
 		cancel()
 		m.mu.Unlock()
 	}
 	word[0].Store(1)
 	m.end()
-	m.flags.release(m.gpu)
+	for m.flags.release(m.gpu); m.queued(); m.flags.release(m.gpu) { // a peer's late write undoes it
+		<-ticker.C
+	}
+}
+
+// queued reports whether a stream may be waiting in a collective, or be about to.
+func (m *Member) queued() bool {
+	if !m.mu.TryLock() {
+		return true
+	}
+	defer m.mu.Unlock()
+	return m.ordered && !m.lastIsDone()
+}
+
+// lastIsDone reports whether the GPU is through with the calls that were ordered on streams.
+func (m *Member) lastIsDone() (done bool) {
+	err := m.gpu.Do(func() (err error) {
+		done, err = m.last.Done()
+		return err
+	})
+	return done || err != nil // in a broken context nothing runs, and the next call says so
 }
 
 // drain waits for the calls that were ordered on streams, and lets go of what they used.

@@ -155,8 +155,8 @@ func (p *Proxy) Settle(ctx context.Context) error {
 }
 
 func (p *Proxy) busy() bool {
-	p.member.mu.Lock() // or Close could free the ring
-	defer p.member.mu.Unlock()
+	p.mu.Lock() // or Close could free the ring
+	defer p.mu.Unlock()
 	return p.member.lifetime.Err() == nil && p.Ready()
 }
 
@@ -242,6 +242,8 @@ func (p *Proxy) part(id int32, offset, size uint64) onesided.View {
 
 // free frees what the proxy has allocated. The context must be current.
 func (p *Proxy) free() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	var errs []error
 	for _, block := range append(p.tables, p.tickets) {
 		if block != nil {

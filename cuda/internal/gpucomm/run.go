@@ -96,15 +96,7 @@ const maxHeld = 1 << 12
 
 // holdsInVain reports whether mappings are held for queued calls that are done. They would keep memory
 // in use that its owners have freed since.
-func (m *Member) holdsInVain() (done bool) {
-	if len(m.held) > 0 {
-		_ = m.gpu.Do(func() (err error) { // if the context is broken, the next call says so
-			done, err = m.last.Done()
-			return err
-		})
-	}
-	return done
-}
+func (m *Member) holdsInVain() bool { return len(m.held) > 0 && m.lastIsDone() }
 
 // fail breaks the communicator if the call has failed, and returns the error to report.
 func (m *Member) fail(ctx context.Context, c *device.Collective, err error) error {
