@@ -97,8 +97,8 @@ func (s *Stream) Close() error { return s.resource.close(s.stream.Destroy) }
 //
 // The call returns once every rank has made it, without waiting for the GPU. If the communicator
 // breaks meanwhile the stream goes on all the same, perhaps before this rank has heard. So trust the
-// results only once a later collective of package devcomm that is not ordered on a stream has
-// succeeded. A collective that passes through host memory waits for the stream and blocks.
+// results only once all ranks have waited for their streams and then passed a barrier.
+// A collective that passes through host memory waits for the stream and blocks.
 func OnStream(ctx context.Context, s *Stream) context.Context {
 	if s == nil {
 		return context.WithValue(ctx, gpucomm.StreamKey{}, nil)

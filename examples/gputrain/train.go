@@ -49,6 +49,6 @@ func train(ctx context.Context, c *comm.Comm, gpu *cuda.Device, steps int) (floa
 		m.update(rate)
 	}
 	accuracy, err := m.accuracy(ctx, heldOut)
-	// A stream goes on after a peer has failed, and only the communicator knows.
-	return accuracy, errors.Join(err, c.Err())
+	// A stream goes on after a peer has failed, which the barrier would bring to light.
+	return accuracy, errors.Join(err, collectives.Barrier(ctx, c))
 }

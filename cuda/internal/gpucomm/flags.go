@@ -75,9 +75,15 @@ func (f *flags) await(s driver.Stream, me int, from []int, which int) error {
 	return nil
 }
 
+// abort returns the word that tells queued kernels to do nothing: one of the rank's own, which no peer
+// writes. Every thread reads it, so pinned memory would be far too slow.
+func (f *flags) abort(me int) []byte { return word(f.own.Bytes, me, done) }
+
 // release ends every wait, until a peer writes again.
-func (f *flags) release(g *gpu.GPU) {
-	_ = g.Fill(f.own.Bytes, 0x3f) // if the context is broken, nothing waits in it
+func (f *flags) release(g *gpu.GPU, me int) {
+	for _, words := range [][]byte{f.abort(me), f.own.Bytes} {
+		_ = g.Fill(words, 0x3f) // if the context is broken, nothing waits in it
+	}
 }
 
 // free unmaps the peers' flags. After a failure it leaves this rank's own few bytes, since the stream

@@ -42,7 +42,7 @@ type Member struct {
 
 	stream driver.Stream
 	last   driver.Event // the end of the last call that was ordered on a stream
-	abort  []byte       // a pinned word, which is set when the session ends
+	abort  []byte       // a pinned word, which tells the program's kernels that the session has ended
 	flags  flags
 
 	lifetime context.Context // ends when the session does
@@ -164,8 +164,11 @@ func (m *Member) watch() {
 	}
 	word[0].Store(1)
 	m.end()
-	for m.flags.release(m.gpu); m.queued(); m.flags.release(m.gpu) { // a peer's late write undoes it
-		<-ticker.C
+	for {
+		if m.flags.release(m.gpu, m.comm.Rank()); !m.queued() {
+			return
+		}
+		<-ticker.C // a peer's late write can undo it
 	}
 }
 

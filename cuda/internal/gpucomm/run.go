@@ -186,7 +186,7 @@ func (m *Member) runOrdered(ctx context.Context, c *device.Collective, s driver.
 			if m.led == nil {
 				return nil
 			}
-			return cmp.Or(f.await(s, me, m.near, ready), m.launch(c, s, elem.Address(m.abort)), f.raise(s, me, m.near, done))
+			return cmp.Or(f.await(s, me, m.near, ready), m.launch(c, s, elem.Address(f.abort(me))), f.raise(s, me, m.near, done))
 		},
 		func() error { return f.await(s, me, m.leaders, done) },
 	} {
