@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"runtime"
 	"slices"
 	"sync/atomic"
@@ -29,6 +30,10 @@ func Join(ctx context.Context, s Settings) (*Group, error) {
 	defer cancel()
 	ctx, starve := context.WithCancelCause(ctx)
 	defer starve(nil)
+	warning := time.AfterFunc(s.StallWarning, func() {
+		slog.Warn("tutti: still waiting", "in", "Init", "for", "the other ranks", "waited", s.StallWarning, "limit", s.InitTimeout)
+	})
+	defer warning.Stop()
 	for {
 		var running atomic.Pointer[node]
 		options := s.options()
@@ -150,7 +155,7 @@ func (n *node) connect(ctx context.Context, self card, hub transport.Transport) 
 	}
 	n.roster.Store(&r)
 	n.pace = pace(r.cards, job.Rank(), hub != nil)
-	n.pace.Goroutines = n.pace.Goroutines || s.TLS && slices.ContainsFunc(r.cards, func(c card) bool { return c.Host != self.Host || !s.allows("shm") })
+	n.pace.Pumped = s.TLS && slices.ContainsFunc(r.cards, func(c card) bool { return c.Host != self.Host || !s.allows("shm") })
 	n.matcher = match.New(match.Config{
 		Rank: job.Rank(), Engine: n.engine, Memory: &n.memory, EagerLimit: s.Tuning.Eager,
 		HostName: func(rank int) string { return n.roster.Load().card(rank).Name },

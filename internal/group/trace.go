@@ -85,11 +85,14 @@ func (t *tracer) close() {
 func (t *tracer) record(g *Group, e event) {
 	e.Context, e.Background, e.Length = g.channel.Context(), g.lent, time.Since(t.epoch)-e.Start
 	t.mu.Lock()
-	defer t.mu.Unlock()
 	if len(t.events) < maxEvents {
 		t.events = append(t.events, e)
 	} else {
 		t.dropped++
+	}
+	t.mu.Unlock()
+	if e.Failed { // the program may exit at once
+		t.flush()
 	}
 }
 

@@ -3,6 +3,7 @@ package faults
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -81,6 +82,26 @@ func TestRankZeroMayBeLate(t *testing.T) {
 	job.AwaitAll("joining", 0)
 	time.Sleep(late)
 	job.Launch(0)
+	job.ExpectAll()
+}
+
+func TestALongInitSaysThatItWaits(t *testing.T) {
+	t.Parallel()
+	job := testjob.ByHand.Prepare(t, 2, func(ctx context.Context, _ int) {
+		untimed := func(_ []string, a slog.Attr) slog.Attr {
+			if a.Key == slog.TimeKey {
+				return slog.Attr{}
+			}
+			return a
+		}
+		slog.SetDefault(slog.New(slog.NewTextHandler(os.Stdout, &slog.HandlerOptions{ReplaceAttr: untimed})))
+		c, err := comm.Init(ctx, comm.WithStallWarning(20*time.Millisecond), comm.WithInitTimeout(time.Minute))
+		require.NoError(t, err)
+		assert.NoError(t, c.Close())
+	})
+	job.Launch(0)
+	job.Await(0, `level=WARN msg="tutti: still waiting" in=Init for="the other ranks" waited=20ms limit=1m0s`)
+	job.Launch(1)
 	job.ExpectAll()
 }
 
