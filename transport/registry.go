@@ -39,7 +39,9 @@ type Region struct {
 }
 
 // Register lets peers reach b until the region is released.
-func (r *Registry) Register(b []byte) Region {
+func (r *Registry) Register(b []byte) Region { return r.register(b, nil, nil) }
+
+func (r *Registry) register(b, guard []byte, on Device) Region {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var s *slot
@@ -49,7 +51,7 @@ func (r *Registry) Register(b []byte) Region {
 		s = &slot{index: uint32(len(r.slots)), registry: r}
 		r.slots = append(r.slots, s)
 	}
-	s.memory = b
+	s.memory, s.guard, s.device = b, guard, on
 	return Region{slot: s, id: s.state.Add(generation) | uint64(s.index)}
 }
 
@@ -64,9 +66,7 @@ func (r *Registry) Publish(b []byte, on Device) (Region, error) {
 		return Region{}, err
 	}
 	elem.At[atomic.Uint64](guard).Store(1)
-	region := r.Register(b)
-	region.slot.guard, region.slot.device = guard, on
-	return region, nil
+	return r.register(b, guard, on), nil
 }
 
 // Find returns the region that an identifier from a key names, which may have been released.
