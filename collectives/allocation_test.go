@@ -13,6 +13,7 @@ import (
 
 	. "github.com/tutti-go/tutti/collectives" //nolint:revive // a table of calls
 	"github.com/tutti-go/tutti/comm"
+	"github.com/tutti-go/tutti/internal/engine"
 	"github.com/tutti-go/tutti/internal/group"
 	"github.com/tutti-go/tutti/internal/testjob"
 	"github.com/tutti-go/tutti/memory"
@@ -64,12 +65,19 @@ func allocated(fn func()) (objects, bytes uint64) {
 	return after.Mallocs - before.Mallocs, after.TotalAlloc - before.TotalAlloc
 }
 
+func skipIfPortable(t *testing.T) {
+	if engine.Portable {
+		t.Skip("every wait sleeps here, which allocates, and every socket has buffers")
+	}
+}
+
 var allocationLayouts = map[string]struct {
 	testjob.Layout
 	tuning group.Tuning
 }{"flat": {Layout: testjob.Processes}, "tcp": {Layout: testjob.ProcessesTCP}, "islands": {testjob.Processes, group.Tuning{Flat: 2}}}
 
 func TestASteadyCallAllocatesNothing(t *testing.T) {
+	skipIfPortable(t)
 	for name, l := range allocationLayouts {
 		t.Run(name, func(t *testing.T) {
 			l.Run(t, 3, func(ctx context.Context, c *comm.Comm) {
@@ -100,6 +108,7 @@ func TestASteadyCallAllocatesNothing(t *testing.T) {
 }
 
 func TestScratchDoesNotGrowWithTheData(t *testing.T) {
+	skipIfPortable(t)
 	for name, l := range allocationLayouts {
 		t.Run(name, func(t *testing.T) {
 			l.tuning.Chunk, l.tuning.Eager = 16<<10, 64 // or messages that come early take up to their credit
