@@ -67,7 +67,7 @@ func allocated(fn func()) (objects, bytes uint64) {
 
 func skipIfPortable(t *testing.T) {
 	if engine.Portable {
-		t.Skip("every wait sleeps here, which allocates, and every socket has buffers")
+		t.Skip("many waits sleep here, which allocates, and every socket has buffers")
 	}
 }
 
