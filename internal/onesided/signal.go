@@ -2,8 +2,11 @@ package onesided
 
 import (
 	"context"
+	"errors"
 	"math/bits"
 	"sync/atomic"
+
+	"github.com/tutti-go/tutti/transport"
 )
 
 // withSignal calls fn on one of the program's signals and its shadow, which stay mapped meanwhile.
@@ -122,6 +125,8 @@ func (c *Context) Barrier(ctx context.Context, t Team, reserved int) error {
 				context: c, what: waitBarrier, word: &s.signals[c.firstSignal+id], least: s.shadows[c.firstSignal+id].Add(1),
 				peer: from, from: s.presence.Watch(from),
 			})
+		} else if errors.Is(err, transport.ErrStale) { // its signals have gone before the news of why
+			err = c.hub.channel.Blame(to, err)
 		}
 	}
 	if err != nil && !s.closed.Load() {
