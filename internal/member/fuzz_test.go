@@ -40,7 +40,7 @@ func overhear(t *testing.T, data []byte) (o *Overlay, notices []Notice) {
 	})
 	near, far := net.Pipe()
 	o.adopt(1, near)
-	_, _ = far.Write(data) // the overlay hangs up on rubbish
+	_, _ = far.Write(append(wire.Encode(Notice{Hello: true}), data...)) // the overlay hangs up on rubbish
 	far.Close()
 	<-gone
 	return o, notices
@@ -48,7 +48,7 @@ func overhear(t *testing.T, data []byte) (o *Overlay, notices []Notice) {
 
 func FuzzNotices(f *testing.F) {
 	for _, n := range []Notice{
-		{}, {Farewell: true}, {Died: &Death{Rank: 5}}, {Died: &Death{Rank: -1}}, {Died: &Death{}, Farewell: true},
+		{}, {Hello: true}, {Farewell: true}, {Died: &Death{Rank: 5}}, {Died: &Death{Rank: -1}}, {Died: &Death{}, Farewell: true},
 		{Broke: &Break{Context: 1, Cause: fault.Cause{Wraps: 9}}}, {Letter: &Letter{Message: Message{Kind: Ready}}},
 	} {
 		f.Add(slices.Repeat(wire.Encode(n), 2))

@@ -14,6 +14,7 @@ type Notice struct {
 
 	// Between two ranks only.
 	Letter   *Letter `json:",omitempty"`
+	Hello    bool    `json:",omitempty"` // the sender has taken up the connection
 	Farewell bool    `json:",omitempty"` // the sender leaves in good order, or was found to be gone
 }
 
@@ -42,7 +43,7 @@ const maxRank = 1 << 30
 
 func (n Notice) check() error {
 	fields := 0
-	for _, set := range [...]bool{n.Died != nil, n.Broke != nil, n.Letter != nil, n.Farewell} {
+	for _, set := range [...]bool{n.Died != nil, n.Broke != nil, n.Letter != nil, n.Hello, n.Farewell} {
 		if set {
 			fields++
 		}

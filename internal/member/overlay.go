@@ -76,7 +76,8 @@ func (o *Overlay) Learn(peers []Peer) {
 	o.peers = peers
 }
 
-// Connect dials this rank's share of its neighbours, so that the overlay is whole once all ranks have.
+// Connect dials this rank's share of its neighbours and waits for their answers, so that the overlay is
+// whole once all ranks have.
 // A newcomer dials all of its own, and does not mind those that have gone meanwhile.
 func (o *Overlay) Connect(ctx context.Context, newcomer bool) error {
 	var known []int
@@ -94,8 +95,13 @@ func (o *Overlay) Connect(ctx context.Context, newcomer bool) error {
 		dials.Go(func() error {
 			conn, err := o.network.Dial(ctx, peer, o.peers[peer].Address)
 			if err == nil {
-				o.adopt(peer, conn)
-			} else if !newcomer || fdlimit.Hit(err) {
+				select {
+				case <-o.takeUp(peer, conn, true):
+				case <-ctx.Done():
+					err = ctx.Err()
+				}
+			}
+			if err != nil && (!newcomer || fdlimit.Hit(err)) {
 				return fmt.Errorf("connect to rank %d: %w", peer, fdlimit.Explain(err))
 			}
 			return nil
@@ -194,7 +200,7 @@ func (o *Overlay) Monitor(peer int) {
 // A rank that is known to be dead is not believed: it may be on the losing side of a partition.
 func (o *Overlay) record(from int, n Notice) (fresh bool) {
 	switch {
-	case o.closed || from != o.rank && o.deaths[from] != nil:
+	case o.closed || n.Hello || from != o.rank && o.deaths[from] != nil:
 		return false
 	case n.Letter != nil:
 		return true
@@ -232,19 +238,25 @@ func (o *Overlay) hear(from int, n Notice) {
 	}
 }
 
-func (o *Overlay) adopt(peer int, conn net.Conn) {
+func (o *Overlay) adopt(peer int, conn net.Conn) { o.takeUp(peer, conn, false) }
+
+// takeUp makes a link of a connection, and returns a channel that is closed when the peer has done so
+// too or never will.
+func (o *Overlay) takeUp(peer int, conn net.Conn, dialled bool) (opened <-chan struct{}) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.closed {
 		conn.Close()
-		return
+		return o.ctx.Done()
 	}
-	o.serve(peer, o.addLink(peer), conn)
+	l := o.addLink(peer, dialled)
+	o.serve(peer, l, conn)
+	return l.opened
 }
 
 // addLink returns a new link, whose first notices are all the news so far.
-func (o *Overlay) addLink(peer int) *link {
-	l := newLink()
+func (o *Overlay) addLink(peer int, dialled bool) *link {
+	l := newLink(dialled, o.peerTimeout)
 	o.links[peer] = append(o.links[peer], l)
 	for _, d := range o.deaths {
 		l.send(Notice{Died: d})
@@ -258,16 +270,25 @@ func (o *Overlay) addLink(peer int) *link {
 func (o *Overlay) dropLink(peer int, l *link) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	o.unlink(peer, l)
+}
+
+func (o *Overlay) unlink(peer int, l *link) {
 	if o.links[peer] = slices.DeleteFunc(o.links[peer], func(other *link) bool { return other == l }); len(o.links[peer]) == 0 {
 		delete(o.links, peer)
 	}
 }
 
 func (o *Overlay) serve(peer int, l *link, conn net.Conn) {
-	l.attach(conn, o.peerTimeout)
+	l.attach(conn)
 	o.workers.Go(l.write)
 	o.workers.Go(func() {
-		n, err := l.receive()
+		n, err := l.open()
+		if hungUp(err) && !unreachable(err) {
+			l.cut()
+			o.relink(peer, l)
+			return
+		}
 		for ; err == nil && !n.Farewell; n, err = l.receive() {
 			o.hear(peer, n)
 		}

@@ -37,7 +37,7 @@ func (o *Overlay) linkTo(peer int) *link {
 	case o.closed || peer == o.rank || o.fate(peer) != Alive || o.peer(peer).Address == "":
 		return nil
 	}
-	l, address := o.addLink(peer), o.peer(peer).Address
+	l, address := o.addLink(peer, true), o.peer(peer).Address
 	o.workers.Go(func() {
 		conn, err := o.dial(peer, address)
 		switch {
@@ -54,6 +54,19 @@ func (o *Overlay) linkTo(peer int) *link {
 		o.dropLink(peer, l)
 	})
 	return l
+}
+
+// relink replaces a link on which the peer has hung up before its first word. That proves nothing, but
+// a rank that has gone refuses the next call.
+func (o *Overlay) relink(peer int, old *link) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.unlink(peer, old)
+	if l := o.linkTo(peer); l != nil {
+		for _, n := range old.doubtful() {
+			l.send(n)
+		}
+	}
 }
 
 // dial keeps trying for the peer timeout while there is no way to the host, and for ever while this
@@ -138,7 +151,7 @@ func (o *Overlay) refuses(peer int, address string) bool {
 	defer cancel()
 	conn, err := o.network.Dial(ctx, peer, address)
 	if err == nil {
-		o.adopt(peer, conn) // hanging up would look like this rank's own death
+		o.takeUp(peer, conn, true) // or the peer would call back to see why
 		return false
 	}
 	return !unreachable(err) && ctx.Err() == nil

@@ -46,15 +46,7 @@ func TestManyRanksNeedFewConnections(t *testing.T) {
 				const fixed = 6 // listeners and the rendezvous
 				assert.LessOrEqual(t, most[0], 4*bits.Len(uint(test.ranks-1))+2*test.island+fixed)
 				fmt.Printf("a rank has at most %d sockets and %d KiB\n", most[0], most[1])
-
-				// With so many ranks for each core, one that closes can pass for dead among those that lag.
-				fmt.Println("reduced")
-				testjob.Hear()
 			})
-			job.AwaitAll("reduced")
-			for rank := range test.ranks {
-				job.Tell(rank, "close")
-			}
 			job.ExpectAll()
 			t.Logf("%d ranks took %v: %s", test.ranks, time.Since(start), job.Expect(0))
 		})
