@@ -98,7 +98,7 @@ func (c *Comm) Dup(ctx context.Context) (*Comm, error) {
 }
 
 // Abort breaks the communicator: on all its ranks, pending and later calls return a [*RankError] that
-// names this rank and has the text of cause. It does not wait, and c must still be closed.
+// names this rank and has the text of cause. It does not wait for them, and c must still be closed.
 func (c *Comm) Abort(cause error) {
 	if cause == nil {
 		cause = errors.New("it called Abort")

@@ -137,6 +137,7 @@ func (g *Group) conclude(e *errand, err error) {
 	broken := g.channel.Follower().Err()
 	if _, travels := fault.CauseOf(broken); travels {
 		g.channel.Break(broken)
+		g.spread()
 	} else if err != nil {
 		g.Abort(err)
 	}

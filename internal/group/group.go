@@ -42,6 +42,7 @@ type Group struct {
 	extension  extension
 	background background
 	lent       bool // it is the twin of another, and closes with that
+	spreading  sync.Once
 	closing    sync.Once
 }
 
@@ -120,6 +121,7 @@ func (g *Group) Attach(state io.Closer) { g.attached = state }
 // Abort breaks the group on all its ranks.
 func (g *Group) Abort(cause error) {
 	g.channel.Break(g.channel.Blame(g.Rank(), cause))
+	g.spread()
 }
 
 // Close fails what is pending and frees the group. Only the first call does anything, or can fail.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tutti-go/tutti/internal/call"
 	"github.com/tutti-go/tutti/internal/fault"
+	"github.com/tutti-go/tutti/internal/member"
 	"github.com/tutti-go/tutti/internal/report"
 )
 
@@ -78,8 +79,10 @@ func (g *Group) GiveUp(ctx context.Context, what string, err error) error {
 }
 
 // Explain readies the error of a call for the user. If ctx has ended, the result wraps its error,
-// whatever else went wrong; and the launcher learns whom the error blames.
+// whatever else went wrong. Since the program may exit on it, the other ranks first learn what has
+// broken the group, and the launcher whom the error blames. The engine's lock must not be held.
 func (g *Group) Explain(ctx context.Context, err error) error {
+	g.spread()
 	if ended := ctx.Err(); ended != nil {
 		if cause := context.Cause(ctx); err == ended && cause != ended { //nolint:errorlint // only the bare errors lack detail
 			err = cause
@@ -96,6 +99,24 @@ func (g *Group) Explain(ctx context.Context, err error) error {
 		g.node.blame(g.channel.Member(e.Rank))
 	}
 	return err
+}
+
+// spread sees to it that whatever has broken the group is on its way to all neighbours. A rank that
+// heard of this one's exit first would report that in place of the cause.
+func (g *Group) spread() {
+	switch g.channel.Err().(type) { //nolint:errorlint // only these travel
+	case *fault.RankError, *fault.MismatchError:
+	default:
+		return
+	}
+	g.spreading.Do(func() {
+		cause, _ := fault.CauseOf(g.channel.Err())
+		overlay, named := g.node.overlay, cause.Mismatch == nil && 0 <= cause.Rank && cause.Rank < g.Size()
+		if !named || !overlay.Dead(g.channel.Member(cause.Rank)) { // it may have come by a lane
+			overlay.Announce(member.Break{Context: g.channel.Context(), Cause: cause})
+		}
+		overlay.Flush()
+	})
 }
 
 func (g *Group) blamesSelf(err error) bool {

@@ -25,6 +25,7 @@ type link struct {
 	conn    net.Conn // set once
 	changed sync.Cond
 	queued  []byte
+	flushes []chan struct{} // to close when that has been written
 	heard   bool
 	unsure  []Notice // the letters sent before that, which another link may have to carry
 	ending  bool
@@ -98,6 +99,20 @@ func (l *link) send(n Notice) {
 	l.changed.Signal()
 }
 
+// flush returns a channel that is closed when what is queued has been written, or nil if that is not
+// worth waiting for.
+func (l *link) flush() <-chan struct{} {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.conn == nil || l.ending {
+		return nil
+	}
+	written := make(chan struct{})
+	l.flushes = append(l.flushes, written)
+	l.changed.Signal()
+	return written
+}
+
 // leave closes the link after a farewell.
 func (l *link) leave() {
 	l.send(Notice{Farewell: true})
@@ -132,12 +147,17 @@ func (l *link) write() {
 	defer l.conn.Close()
 	for ending := false; !ending; {
 		l.mu.Lock()
-		for len(l.queued) == 0 && !l.ending {
+		for len(l.queued) == 0 && len(l.flushes) == 0 && !l.ending {
 			l.changed.Wait()
 		}
-		batch := l.queued
-		l.queued, ending = nil, l.ending
+		batch, flushes := l.queued, l.flushes
+		l.queued, l.flushes, ending = nil, nil, l.ending
 		l.mu.Unlock()
-		_, _ = l.conn.Write(batch)
+		if len(batch) > 0 {
+			_, _ = l.conn.Write(batch)
+		}
+		for _, written := range flushes {
+			close(written)
+		}
 	}
 }

@@ -31,6 +31,10 @@ type Overlay struct {
 	cancel      context.CancelFunc
 	workers     sync.WaitGroup
 
+	// hearing is held from the recording of a notice to its delivery. Or a link that brought a copy of
+	// it could go on to deliver what it caused first.
+	hearing sync.Mutex
+
 	mu      sync.Mutex
 	peers   []Peer
 	links   map[int][]*link // by rank; two if both dialled
@@ -121,8 +125,10 @@ func neighbours(rank, size int) []int {
 }
 
 // Deliver has fn called for each piece of news from other ranks, each letter and each farewell, past
-// and to come. Calls about different ranks may overlap.
+// and to come, one at a time and in the order of their arrival.
 func (o *Overlay) Deliver(fn func(from int, n Notice)) {
+	o.hearing.Lock()
+	defer o.hearing.Unlock()
 	o.mu.Lock()
 	early := o.early
 	o.deliver, o.early = fn, nil
@@ -162,11 +168,52 @@ func (o *Overlay) fate(rank int) Fate {
 	return Alive
 }
 
-// Announce spreads the news that this rank has broken a communicator. It does not block.
+// Dead reports whether the death of a rank has been heard of, and so is being passed on.
+func (o *Overlay) Dead(rank int) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.deaths[rank] != nil
+}
+
+// Announce spreads the news that a communicator is broken, unless it is known. It does not block.
 func (o *Overlay) Announce(b Break) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.record(o.rank, Notice{Broke: &b})
+}
+
+// flushTimeout bounds the wait for a neighbour that has let its socket fill up.
+const flushTimeout = time.Second
+
+// Flush waits until the news so far has left the process, so that it would reach the neighbours ahead
+// of this rank's exit.
+func (o *Overlay) Flush() {
+	var flushes []<-chan struct{}
+	o.mu.Lock()
+	for l := range o.allLinks {
+		if written := l.flush(); written != nil {
+			flushes = append(flushes, written)
+		}
+	}
+	o.mu.Unlock()
+	late := time.After(flushTimeout)
+	for _, written := range flushes {
+		select {
+		case <-written:
+		case <-late:
+			return
+		}
+	}
+}
+
+func (o *Overlay) allLinks(yield func(*link) bool) {
+	for _, links := range o.links {
+		for _, l := range links {
+			if !yield(l) {
+				return
+			}
+		}
+	}
 }
 
 // Declare spreads a death, and delivers it here too. It does not block.
@@ -220,13 +267,15 @@ func (o *Overlay) record(from int, n Notice) (fresh bool) {
 		}
 		o.breaks = append(o.breaks[max(len(o.breaks)+1-maxBreaks, 0):], n.Broke)
 	}
-	for _, links := range o.links {
-		links[0].send(n)
+	for l := range o.allLinks { // the end of any would be news of this rank's death
+		l.send(n)
 	}
 	return true
 }
 
 func (o *Overlay) hear(from int, n Notice) {
+	o.hearing.Lock()
+	defer o.hearing.Unlock()
 	o.mu.Lock()
 	fresh, deliver := o.record(from, n), o.deliver
 	if fresh && deliver == nil {
@@ -254,15 +303,16 @@ func (o *Overlay) takeUp(peer int, conn net.Conn, dialled bool) (opened <-chan s
 	return l.opened
 }
 
-// addLink returns a new link, whose first notices are all the news so far.
+// addLink returns a new link, whose first notices are all the news so far. Breaks go first, since ranks
+// exit because of them.
 func (o *Overlay) addLink(peer int, dialled bool) *link {
 	l := newLink(dialled, o.peerTimeout)
 	o.links[peer] = append(o.links[peer], l)
-	for _, d := range o.deaths {
-		l.send(Notice{Died: d})
-	}
 	for _, b := range o.breaks {
 		l.send(Notice{Broke: b})
+	}
+	for _, d := range o.deaths {
+		l.send(Notice{Died: d})
 	}
 	return l
 }
@@ -306,10 +356,8 @@ func (o *Overlay) Close() error {
 	err := o.listener.Close()
 	o.mu.Lock()
 	o.closed = true
-	for _, links := range o.links {
-		for _, l := range links {
-			l.leave()
-		}
+	for l := range o.allLinks {
+		l.leave()
 	}
 	o.mu.Unlock()
 	o.cancel()

@@ -20,6 +20,10 @@ const (
 
 	// checkTimeout bounds the call that checks whether a rank which hung up has really exited.
 	checkTimeout = time.Second
+
+	// suspectDelay is the head start of the links over a lane that has ended. They tell of a death too,
+	// but only after whatever the rank exited for.
+	suspectDelay = 50 * time.Millisecond
 )
 
 func (o *Overlay) peer(rank int) Peer {
@@ -77,10 +81,8 @@ func (o *Overlay) dial(peer int, address string) (net.Conn, error) {
 		if !fdlimit.Hit(err) && (!unreachable(err) || time.Since(start) >= o.peerTimeout) {
 			return conn, err
 		}
-		select {
-		case <-o.ctx.Done():
+		if !o.pause(mendDelay) {
 			return nil, o.ctx.Err()
-		case <-time.After(mendDelay):
 		}
 	}
 }
@@ -97,10 +99,8 @@ func (o *Overlay) mendSoon() {
 	}
 	o.mending = true
 	o.workers.Go(func() {
-		select {
-		case <-o.ctx.Done():
+		if !o.pause(mendDelay) {
 			return
-		case <-time.After(mendDelay):
 		}
 		o.mu.Lock()
 		defer o.mu.Unlock()
@@ -113,8 +113,24 @@ func (o *Overlay) mendSoon() {
 	})
 }
 
-// Suspect declares the death of a rank that has hung up a connection without a word. It does not block.
-func (o *Overlay) Suspect(peer int) { o.spawn(func() { o.diagnose(peer, io.EOF) }) }
+// Suspect declares the death of a rank that has hung up a lane without a word. It does not block.
+func (o *Overlay) Suspect(peer int) {
+	o.spawn(func() {
+		if o.pause(suspectDelay) {
+			o.diagnose(peer, io.EOF)
+		}
+	})
+}
+
+// pause waits for a while, and reports whether the overlay is still open.
+func (o *Overlay) pause(d time.Duration) bool {
+	select {
+	case <-o.ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
 
 // diagnose declares the death that the failure of a connection means.
 //

@@ -2,6 +2,9 @@ package faults
 
 import (
 	"context"
+	"errors"
+	"os"
+	"runtime"
 	"testing"
 	"time"
 
@@ -96,4 +99,31 @@ func TestARankThatIsLateForItsFirstCallIsNotTakenToDisagree(t *testing.T) {
 			assert.NoError(t, c.Go(ctx, collectives.Barrier).Wait())
 		})
 	})
+}
+
+func TestTheCauseOutrunsRanksThatExitOnIt(t *testing.T) {
+	for name, test := range map[string]struct {
+		odd  func(context.Context, *comm.Comm) error
+		want string
+	}{
+		"mismatch": {func(ctx context.Context, c *comm.Comm) error { return collectives.Barrier(ctx, c) }, "ranks disagree"},
+		"abort":    {func(_ context.Context, c *comm.Comm) error { c.Abort(errors.New("no data")); os.Exit(0); return nil }, "no data"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachTransport(t, func(t *testing.T, l testjob.Layout) {
+				l.Run(t, 6, func(ctx context.Context, c *comm.Comm) {
+					// With one thread, what a rank leaves to other goroutines is not done when it exits.
+					runtime.GOMAXPROCS(1)
+					err := collectives.Barrier(ctx, c)
+					if err == nil && c.Rank() == 3 {
+						err = test.odd(ctx, c)
+					} else if err == nil {
+						err = allReduce(ctx, c, make([]float32, 1))
+					}
+					require.ErrorContains(t, err, test.want)
+					os.Exit(0)
+				})
+			})
+		})
+	}
 }
