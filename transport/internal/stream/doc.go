@@ -4,5 +4,6 @@
 // Everything travels as frames (frame.go). A put or get whose remote memory is mapped is a plain
 // copy; otherwise its frames are written straight from the source and read straight into the
 // destination. send.go is the outgoing half of the lane and receive.go the incoming; list.go has puts
-// and gets, and question.go atomics and flushes. mesh.go connects pipes between processes.
+// and gets, and question.go atomics and flushes. errand.go lets a transport move data beside the pipe,
+// and mesh.go connects pipes between processes.
 package stream

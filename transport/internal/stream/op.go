@@ -21,6 +21,7 @@ type op struct {
 	word      transport.Word   // a signal's, if it is to be raised by a store
 	signalled bool             // the signal needs a frame, even if the data do not
 	atomic    *transport.Atomic
+	errand    Errand
 	mark      uint64 // of a flush: the puts that it settles
 	streaming bool   // its stores bypass the cache
 	framed    bool   // a frame of this op has been started
@@ -36,6 +37,7 @@ const (
 	opAtomic
 	opFlush
 	opReply // the answer to a peer's get
+	opErrand
 )
 
 // A queue is a list of ops, first in, first out.

@@ -130,6 +130,8 @@ func (l *Lane) step(o *op) (n int) {
 				l.finish(nil)
 			}
 		}
+	case o.kind == opErrand:
+		l.checkErrand(o)
 	case o.kind == opReply:
 		l.frameReply(o)
 	case o.kind == opAtomic || o.kind == opFlush:
