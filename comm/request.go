@@ -14,7 +14,8 @@ import (
 // A Request is an operation that goes on in the background, whether or not anybody waits for it.
 // Its methods may be called any number of times, from any goroutine.
 type Request struct {
-	done chan struct{}
+	done    chan struct{}
+	awaited func() // set if the operation is a function of Go
 
 	// Set if the operation is a message that was started.
 	comm    *Comm
@@ -75,7 +76,8 @@ func (r *Request) finish() {
 
 // Go runs fn in the background, and so is the non-blocking form of any collective or sequence of
 // them. The functions of a communicator run one after another, in the order of the calls of Go, which
-// must be the same on all ranks.
+// must be the same on all ranks. So must their place among the collectives of c: a rank that waits for
+// fn, while another waits for it in a collective that it has called first, gets a [*MismatchError].
 //
 // fn gets a private duplicate of c, so what it does never meets what goes on in c meanwhile. It must
 // not keep the duplicate, or wait for a function behind it. ctx is passed on to fn, and so must last
@@ -94,7 +96,7 @@ func (c *Comm) Go(ctx context.Context, fn func(context.Context, *Comm) error) *R
 		finish(wrap("go", group.ErrNil))
 		return r
 	}
-	c.group().Go(ctx, func(ctx context.Context, g *group.Group) error {
+	r.awaited = c.group().Go(ctx, func(ctx context.Context, g *group.Group) error {
 		if fn == nil {
 			return errors.New("go: the function is nil")
 		}
@@ -129,6 +131,9 @@ func (r *Request) Wait() error {
 		err := r.message.Wait(context.Background()) // makes progress; the outcome is explained below
 		r.comm.group().Trace(start, "wait", -1, err)
 	}
+	if r.awaited != nil {
+		r.awaited()
+	}
 	<-r.done
 	r.settle()
 	return r.err
@@ -139,6 +144,9 @@ func (r *Request) Wait() error {
 func (r *Request) Done() <-chan struct{} {
 	if r.comm != nil && !r.message.Ready() {
 		r.comm.group().Channel().Engine().Delegate()
+	}
+	if r.awaited != nil {
+		r.awaited()
 	}
 	return r.done
 }

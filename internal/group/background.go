@@ -27,23 +27,37 @@ type background struct {
 type errand struct {
 	ctx    context.Context
 	fn     func(context.Context, *Group) error
-	finish func(error)
+	report func(error)
 	unhook func() bool
+	fork   uint64
+	vigil  vigil
+}
+
+func (e *errand) finish(err error) {
+	e.vigil.end()
+	e.report(err)
 }
 
 var errFuncExited = errors.New("the function's goroutine ended without returning")
 
 // Go queues fn to run on the group's twin, and has finish called once with the outcome.
-func (g *Group) Go(ctx context.Context, fn func(context.Context, *Group) error, finish func(error)) {
-	b, e := &g.background, &errand{ctx: ctx, fn: fn, finish: finish}
+// Call awaited when the program starts to wait for that.
+func (g *Group) Go(ctx context.Context, fn func(context.Context, *Group) error, finish func(error)) (awaited func()) {
+	e := &errand{ctx: ctx, fn: fn, report: finish}
+	g.enqueue(e)
+	return func() { e.vigil.begin(g, e.fork) }
+}
+
+func (g *Group) enqueue(e *errand) {
+	b, ctx := &g.background, e.ctx
 	if err := g.channel.Err(); err != nil {
-		finish(unrun(g.Explain(ctx, err)))
+		e.finish(unrun(g.Explain(ctx, err)))
 		return
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.closed {
-		finish(unrun(fault.ErrClosed))
+		e.finish(unrun(fault.ErrClosed))
 		return
 	}
 	if b.twin == nil {
@@ -51,7 +65,7 @@ func (g *Group) Go(ctx context.Context, fn func(context.Context, *Group) error, 
 		b.twin.lent = true
 		b.twin.channel.OpenFollower(followerContext(b.twin.channel))
 	}
-	b.queued = append(b.queued, e)
+	e.fork, b.queued = g.channel.Fork(), append(b.queued, e)
 	if !b.running {
 		b.running = true
 		go g.runErrands()

@@ -72,7 +72,9 @@ func (p *Peer) probed(s call.Stamp) {
 	if p.probe == (call.Stamp{}) {
 		h.probes++
 	}
-	p.probe = s
+	if p.probe != s {
+		p.probe, p.probedAt = s, time.Now()
+	}
 }
 
 // compare breaks the channel if this side is known to have made another call than the peer's.

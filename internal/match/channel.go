@@ -29,6 +29,7 @@ type Channel struct {
 	deserted    atomic.Pointer[error] // once all have left, if anybody has asked
 	watchingAll bool
 	follower    atomic.Pointer[Channel]
+	forks       atomic.Uint64
 }
 
 // queues holds what has not been matched yet, in order.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"github.com/tutti-go/tutti/internal/call"
 	"github.com/tutti-go/tutti/internal/fault"
@@ -28,6 +29,7 @@ type Peer struct {
 	transfers list[Request] // announced by this side, or matched and still arriving
 	beyond    call.Stamp    // the peer has said that it is past this call
 	probe     call.Stamp    // the peer waits in a call that this side has not reached
+	probedAt  time.Time     // when it first said so
 }
 
 // Eager limits. Between ranks of one host, a round trip is cheap and may save a copy.
@@ -132,6 +134,8 @@ func (p *Peer) handle(h *transport.Header, data []byte) {
 		p.probed(envelopeOf(h).stamp())
 	case kindPassed:
 		p.beyond = envelopeOf(h).stamp()
+	case kindForked:
+		p.forked(envelopeOf(h).stamp(), h.Args[2])
 	case kindEnded:
 		p.ended(data)
 	default:

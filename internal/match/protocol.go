@@ -19,6 +19,7 @@ import (
 //	probe     seq         call, count
 //	passed    seq         call, count
 //	ended                                           the cause, if the channel broke
+//	forked    seq         call, count, fork
 const (
 	kindEager    = iota + 1
 	kindAnnounce // a message waits at the sender
@@ -31,6 +32,7 @@ const (
 	kindProbe  // the sender has long waited for the receiver, in this collective
 	kindPassed // answers a probe: the sender has left that call behind, and does not know what it called
 	kindEnded  // the sender's side of the channel has closed or broken
+	kindForked // answers a probe: the sender waits for a fork in place of that call
 )
 
 const (

@@ -1,10 +1,12 @@
 package faults
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
 	"runtime"
+	"sync"
 	"testing"
 	"time"
 
@@ -56,6 +58,69 @@ func TestProcessesThatDisagreeAreTold(t *testing.T) {
 			}
 		})
 	})
+}
+
+func TestGoInPlaceOfACollectiveIsAMismatch(t *testing.T) {
+	t.Parallel()
+	eachTransport(t, func(t *testing.T, l testjob.Layout) {
+		t.Parallel()
+		l.Run(t, 4, func(ctx context.Context, world *comm.Comm) {
+			ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+			defer cancel()
+			var cases sync.WaitGroup // at once, since each takes a while to be found
+			for i := range 8 {
+				odd, earlier, selects := i&1 > 0, i&2/2, i&4 > 0
+				c, err := world.Dup(ctx)
+				require.NoError(t, err)
+				cases.Go(func() {
+					defer c.Close()
+					for range earlier {
+						assert.NoError(t, cmp.Or(c.Go(ctx, collectives.Barrier).Wait(), collectives.Barrier(ctx, c)))
+					}
+					var err error
+					if (c.Rank() == 2) == odd {
+						request := c.Go(ctx, collectives.Barrier)
+						if selects {
+							<-request.Done()
+						}
+						err = request.Wait()
+					} else {
+						err = allReduce(ctx, c, make([]float32, 3))
+					}
+					assertMismatch(t, err, earlier+1)
+					assert.ErrorContains(t, err, "called Go()")
+					assert.ErrorContains(t, err, "called AllReduce(3 float32, Max)")
+				})
+			}
+			cases.Wait()
+		})
+	})
+}
+
+func TestGoBesideASlowCollectiveIsNoMismatch(t *testing.T) {
+	t.Parallel()
+	const slow = 800 * time.Millisecond // longer than it takes to find one
+	var jobs sync.WaitGroup
+	defer jobs.Wait()
+	for name, program := range map[string]func(context.Context, *comm.Comm) error{
+		"one rank waits for Go while the other is in the next call": func(ctx context.Context, c *comm.Comm) error {
+			request := c.Go(ctx, func(context.Context, *comm.Comm) error { time.Sleep(slow); return nil })
+			if c.Rank() == 0 {
+				return cmp.Or(request.Wait(), collectives.Barrier(ctx, c))
+			}
+			return cmp.Or(collectives.Barrier(ctx, c), request.Wait())
+		},
+		"the order differs, but nobody waits for Go meanwhile": func(ctx context.Context, c *comm.Comm) error {
+			if c.Rank() == 0 {
+				request := c.Go(ctx, collectives.Barrier)
+				time.Sleep(slow)
+				return cmp.Or(collectives.Barrier(ctx, c), request.Wait())
+			}
+			return cmp.Or(collectives.Barrier(ctx, c), c.Go(ctx, collectives.Barrier).Wait())
+		},
+	} {
+		jobs.Go(func() { assert.NoError(t, comm.Run(t.Context(), 2, program), name) })
+	}
 }
 
 // A rank that only sends runs ahead, until it has long forgotten the call that the other waits in.

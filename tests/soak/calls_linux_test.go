@@ -86,11 +86,6 @@ var calls = []func(context.Context, *step) error{
 		return check(collectives.AllToAll(ctx, s.c, s.dst, s.src), s.dst, func(i int) int32 { return s.input(i/s.count, s.c.Rank()*s.count+i%s.count) })
 	},
 	func(ctx context.Context, s *step) error {
-		// Waits on two communicators are no mismatch, since another goroutine might yet end them.
-		// So a rank that makes an odd call must be found out here.
-		if err := collectives.Barrier(ctx, s.c); err != nil {
-			return err
-		}
 		return s.c.Go(ctx, func(ctx context.Context, c *comm.Comm) error {
 			background := *s
 			background.c = c
