@@ -5,6 +5,7 @@ import (
 	"errors"
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -71,7 +72,7 @@ func TestAFailureInGoBreaksTheCommunicator(t *testing.T) {
 func TestWhatIsQueuedEndsWithItsContextOrCommunicator(t *testing.T) {
 	for want, end := range map[error]func(*comm.Comm, context.CancelFunc){
 		context.Canceled: func(_ *comm.Comm, cancel context.CancelFunc) { cancel() },
-		comm.ErrClosed:   func(c *comm.Comm, _ context.CancelFunc) { c.Close() },
+		comm.ErrClosed:   func(c *comm.Comm, _ context.CancelFunc) { go c.Close() },
 	} {
 		testjob.Goroutines.Run(t, 1, func(ctx context.Context, c *comm.Comm) {
 			started, release := make(chan bool), make(chan bool)
@@ -88,6 +89,35 @@ func TestWhatIsQueuedEndsWithItsContextOrCommunicator(t *testing.T) {
 			assert.ErrorIs(t, queued.Wait(), want)
 			close(release)
 			assert.ErrorIs(t, busy.Wait(), want)
+		})
+	}
+}
+
+func TestCloseWaitsForTheFunctionThatIsRunning(t *testing.T) {
+	for _, nested := range []bool{false, true} {
+		testjob.Goroutines.Run(t, 1, func(ctx context.Context, c *comm.Comm) {
+			started, requests := make(chan bool), make(chan *comm.Request, 1)
+			linger := func(ctx context.Context, c *comm.Comm) error {
+				close(started)
+				_, err := comm.Recv[int](ctx, c, nil, 0, 0)
+				time.Sleep(10 * time.Millisecond)
+				return err
+			}
+			if nested {
+				c.Go(ctx, func(_ context.Context, c *comm.Comm) error { requests <- c.Go(ctx, linger); return nil })
+			} else {
+				requests <- c.Go(ctx, linger)
+			}
+			request := <-requests
+			<-started
+			start := time.Now()
+			require.NoError(t, c.Close())
+			select {
+			case <-request.Done():
+			default:
+				assert.GreaterOrEqual(t, time.Since(start), time.Second, "Close left the function running")
+			}
+			assert.ErrorIs(t, request.Wait(), comm.ErrClosed)
 		})
 	}
 }

@@ -84,8 +84,9 @@ func (r *Request) finish() {
 // until the request is done. If fn fails, or ctx ends before it starts, c breaks and the functions
 // behind it fail without running.
 //
-// Closing c fails the calls of a function that is running, but does not wait for it: wait for the
-// request before freeing what the function uses.
+// Closing c fails the calls of a function that is running, and waits up to a second for it to return,
+// unless such a function is the caller. If it may take longer, wait for the request before freeing
+// what it uses.
 func (c *Comm) Go(ctx context.Context, fn func(context.Context, *Comm) error) *Request {
 	r := &Request{done: make(chan struct{})}
 	finish := func(err error) {

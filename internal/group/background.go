@@ -5,8 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"reflect"
+	"runtime"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/tutti-go/tutti/internal/call"
 	"github.com/tutti-go/tutti/internal/fault"
@@ -17,8 +21,8 @@ type background struct {
 	mu      sync.Mutex
 	twin    *Group // the private duplicate; nil until the first function
 	queued  []*errand
-	running bool
-	closed  bool
+	running chan struct{} // nil unless there is a goroutine, which closes it
+	closed  time.Time     // zero while it is open
 
 	met bool // all ranks have made their twins; used by the running goroutine alone
 }
@@ -56,7 +60,7 @@ func (g *Group) enqueue(e *errand) {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.closed {
+	if !b.closed.IsZero() {
 		e.finish(unrun(fault.ErrClosed))
 		return
 	}
@@ -66,8 +70,8 @@ func (g *Group) enqueue(e *errand) {
 		b.twin.channel.OpenFollower(followerContext(b.twin.channel))
 	}
 	e.fork, b.queued = g.channel.Fork(), append(b.queued, e)
-	if !b.running {
-		b.running = true
+	if b.running == nil {
+		b.running = make(chan struct{})
 		go g.runErrands()
 	} else if ctx.Done() != nil {
 		e.unhook = context.AfterFunc(ctx, func() {
@@ -102,7 +106,9 @@ func (b *background) withdraw(e *errand) bool {
 func (b *background) next() *errand {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.running = len(b.queued) > 0; !b.running {
+	if len(b.queued) == 0 {
+		close(b.running)
+		b.running = nil
 		return nil
 	}
 	e := b.queued[0]
@@ -162,7 +168,7 @@ func (g *Group) conclude(e *errand, err error) {
 func (b *background) close() error {
 	b.mu.Lock()
 	queued, twin := b.queued, b.twin
-	b.queued, b.closed = nil, true
+	b.queued, b.closed = nil, time.Now()
 	b.mu.Unlock()
 	for _, e := range queued {
 		if e.unhook != nil {
@@ -174,4 +180,37 @@ func (b *background) close() error {
 		return nil
 	}
 	return twin.dismantle()
+}
+
+// joinTime is how long a function has to return once its calls fail. It may be waiting for the very
+// goroutine that closes, so the wait must end.
+const joinTime = time.Second
+
+// join waits for the goroutine of a closed queue, and for those of its twins.
+func (b *background) join() {
+	b.mu.Lock()
+	running, twin, closed := b.running, b.twin, b.closed
+	b.mu.Unlock()
+	if left := joinTime - time.Since(closed); running != nil && left > 0 && !inErrand() {
+		select {
+		case <-running:
+		case <-time.After(left):
+			slog.Warn("tutti: Close leaves a function of Go running", "rank", twin.Rank(), "waited", joinTime)
+		}
+	}
+	if twin != nil {
+		twin.background.join()
+	}
+}
+
+// inErrand reports whether the caller is a function of [Group.Go], and so might wait for itself.
+// Such a function reaches its group through a closure, so only the stack can tell.
+func inErrand() bool {
+	name := runtime.FuncForPC(reflect.ValueOf((*Group).runErrands).Pointer()).Name()
+	for pc, skip := [1]uintptr{}, 0; runtime.Callers(skip, pc[:]) > 0; skip++ {
+		if frame, _ := runtime.CallersFrames(pc[:]).Next(); frame.Function == name {
+			return true
+		}
+	}
+	return false
 }

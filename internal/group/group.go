@@ -124,10 +124,12 @@ func (g *Group) Abort(cause error) {
 	g.spread()
 }
 
-// Close fails what is pending and frees the group. Only the first call does anything, or can fail.
+// Close fails what is pending, frees the group and waits for a function of [Group.Go] that is running.
+// Only the first call can fail.
 func (g *Group) Close() (err error) {
 	if !g.lent {
 		g.closing.Do(func() { err = errors.Join(g.dismantle(), g.node.forget(g)) })
+		g.background.join() // outside, since the function may call Close too
 	}
 	return err
 }

@@ -1,0 +1,36 @@
+package group
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestOnlyAFunctionOfGoKnowsItselfToBeOne(t *testing.T) {
+	assert.False(t, inErrand())
+	require.NoError(t, Run(t.Context(), 1, Settings{InitTimeout: time.Minute, PeerTimeout: time.Minute}, func(ctx context.Context, g *Group) error {
+		outcome := make(chan error)
+		g.Go(ctx, func(context.Context, *Group) error {
+			assert.True(t, inErrand())
+			return g.Close()
+		}, func(err error) { outcome <- err })
+		return <-outcome
+	}))
+}
+
+func TestCloseWaitsOnlyOnceForAFunctionThatDoesNotReturn(t *testing.T) {
+	require.NoError(t, Run(t.Context(), 1, Settings{InitTimeout: time.Minute, PeerTimeout: time.Minute}, func(_ context.Context, g *Group) error {
+		synctest.Test(t, func(t *testing.T) {
+			start := time.Now()
+			b := background{twin: g, running: make(chan struct{}), closed: start}
+			b.join()
+			b.join()
+			assert.Equal(t, joinTime, time.Since(start))
+		})
+		return nil
+	}))
+}
