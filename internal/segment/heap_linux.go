@@ -44,12 +44,8 @@ func Map(fd int, p Place) ([]byte, error) {
 	if p.Offset < 0 || p.Size <= 0 || p.Size > stat.Size-p.Offset {
 		return nil, fmt.Errorf("%d bytes at %d lie outside shared memory of %d bytes", p.Size, p.Offset, stat.Size)
 	}
-	b, err := unix.Mmap(fd, p.Offset, int(p.Size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-	return b, os.NewSyscallError("mmap", err)
+	return mapRange(fd, p)
 }
-
-// Unmap undoes [Map].
-func Unmap(b []byte) error { return os.NewSyscallError("munmap", unix.Munmap(b)) }
 
 // Discard returns the pages of a mapped segment, this process's or a peer's, to the system.
 func Discard(b []byte) {
@@ -100,12 +96,14 @@ func (h *heap) alloc(size int) (segment, error) {
 	if err := h.open(); err != nil {
 		return segment{}, err
 	}
-	page := int64(os.Getpagesize())
-	p := Place{Offset: h.end, Size: (int64(size) + page - 1) &^ (page - 1)}
+	p := Place{Offset: h.end, Size: roundUp(int64(size), int64(os.Getpagesize()))}
+	if p.Size >= hugePage {
+		p.Offset = roundUp(p.Offset, hugePage)
+	}
 	var memory []byte
 	err := os.NewSyscallError("ftruncate", unix.Ftruncate(h.fd, p.Offset+p.Size))
 	if err == nil {
-		h.end += p.Size
+		h.end = p.Offset + p.Size
 		memory, err = Map(h.fd, p)
 	}
 	if err != nil {
@@ -122,9 +120,9 @@ func (h *heap) commit(s segment, node int) error {
 		}
 	}
 	// A signal undoes the call that it interrupts, so long calls might never finish.
-	const step = 2 << 20
-	for done := 0; done < len(s.memory); {
-		n := min(step, len(s.memory)-done)
+	for done, huge := 0, true; done < len(s.memory); {
+		n := min(hugePage, len(s.memory)-done)
+		huge = huge && n == hugePage && h.makeHuge(s.memory[done:][:n], s.offset+int64(done)) // a failure is slow
 		switch err := unix.Fallocate(h.fd, 0, s.offset+int64(done), int64(n)); err {
 		case nil:
 			done += n
