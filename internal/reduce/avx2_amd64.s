@@ -2,7 +2,7 @@
 
 #include "textflag.h"
 
-// func copyBytesAVX2(dst *byte, dup *byte, src *byte, ranks int, n int, stream bool)
+// func copyBytesAVX2(dst *byte, dup *byte, src *byte, ranks int, n int, stream uint8)
 // Requires: AVX
 TEXT ·copyBytesAVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -14,33 +14,43 @@ TEXT ·copyBytesAVX2(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(SI*1), Y0
-	VMOVUPS 32(DX)(SI*1), Y1
-	VMOVUPS 64(DX)(SI*1), Y2
-	VMOVUPS 96(DX)(SI*1), Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(SI*1), Y0
+	VMOVUPS  32(DX)(SI*1), Y1
+	VMOVUPS  64(DX)(SI*1), Y2
+	VMOVUPS  96(DX)(SI*1), Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(SI*1)
+	VMOVNTPS Y1, 32(CX)(SI*1)
+	VMOVNTPS Y2, 64(CX)(SI*1)
+	VMOVNTPS Y3, 96(CX)(SI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(SI*1)
 	VMOVUPS Y1, 32(CX)(SI*1)
 	VMOVUPS Y2, 64(CX)(SI*1)
 	VMOVUPS Y3, 96(CX)(SI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(SI*1)
 	VMOVNTPS Y1, 32(AX)(SI*1)
 	VMOVNTPS Y2, 64(AX)(SI*1)
 	VMOVNTPS Y3, 96(AX)(SI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(SI*1)
 	VMOVUPS Y1, 32(AX)(SI*1)
 	VMOVUPS Y2, 64(AX)(SI*1)
 	VMOVUPS Y3, 96(AX)(SI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, SI
 	SUBQ $0x00000080, BX
 	CMPQ BX, $0x00000080
@@ -102,7 +112,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func andBytesAVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func andBytesAVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX
 TEXT ·andBytesAVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -115,37 +125,47 @@ TEXT ·andBytesAVX2(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Y0
-	VANDPS  (BX)(DI*1), Y0, Y0
-	VMOVUPS 32(DX)(DI*1), Y1
-	VANDPS  32(BX)(DI*1), Y1, Y1
-	VMOVUPS 64(DX)(DI*1), Y2
-	VANDPS  64(BX)(DI*1), Y2, Y2
-	VMOVUPS 96(DX)(DI*1), Y3
-	VANDPS  96(BX)(DI*1), Y3, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Y0
+	VANDPS   (BX)(DI*1), Y0, Y0
+	VMOVUPS  32(DX)(DI*1), Y1
+	VANDPS   32(BX)(DI*1), Y1, Y1
+	VMOVUPS  64(DX)(DI*1), Y2
+	VANDPS   64(BX)(DI*1), Y2, Y2
+	VMOVUPS  96(DX)(DI*1), Y3
+	VANDPS   96(BX)(DI*1), Y3, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(DI*1)
+	VMOVNTPS Y1, 32(CX)(DI*1)
+	VMOVNTPS Y2, 64(CX)(DI*1)
+	VMOVNTPS Y3, 96(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(DI*1)
 	VMOVUPS Y1, 32(CX)(DI*1)
 	VMOVUPS Y2, 64(CX)(DI*1)
 	VMOVUPS Y3, 96(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -213,7 +233,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func orBytesAVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func orBytesAVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX
 TEXT ·orBytesAVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -226,37 +246,47 @@ TEXT ·orBytesAVX2(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Y0
-	VORPS   (BX)(DI*1), Y0, Y0
-	VMOVUPS 32(DX)(DI*1), Y1
-	VORPS   32(BX)(DI*1), Y1, Y1
-	VMOVUPS 64(DX)(DI*1), Y2
-	VORPS   64(BX)(DI*1), Y2, Y2
-	VMOVUPS 96(DX)(DI*1), Y3
-	VORPS   96(BX)(DI*1), Y3, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Y0
+	VORPS    (BX)(DI*1), Y0, Y0
+	VMOVUPS  32(DX)(DI*1), Y1
+	VORPS    32(BX)(DI*1), Y1, Y1
+	VMOVUPS  64(DX)(DI*1), Y2
+	VORPS    64(BX)(DI*1), Y2, Y2
+	VMOVUPS  96(DX)(DI*1), Y3
+	VORPS    96(BX)(DI*1), Y3, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(DI*1)
+	VMOVNTPS Y1, 32(CX)(DI*1)
+	VMOVNTPS Y2, 64(CX)(DI*1)
+	VMOVNTPS Y3, 96(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(DI*1)
 	VMOVUPS Y1, 32(CX)(DI*1)
 	VMOVUPS Y2, 64(CX)(DI*1)
 	VMOVUPS Y3, 96(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -324,7 +354,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func xorBytesAVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func xorBytesAVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX
 TEXT ·xorBytesAVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -337,37 +367,47 @@ TEXT ·xorBytesAVX2(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Y0
-	VXORPS  (BX)(DI*1), Y0, Y0
-	VMOVUPS 32(DX)(DI*1), Y1
-	VXORPS  32(BX)(DI*1), Y1, Y1
-	VMOVUPS 64(DX)(DI*1), Y2
-	VXORPS  64(BX)(DI*1), Y2, Y2
-	VMOVUPS 96(DX)(DI*1), Y3
-	VXORPS  96(BX)(DI*1), Y3, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Y0
+	VXORPS   (BX)(DI*1), Y0, Y0
+	VMOVUPS  32(DX)(DI*1), Y1
+	VXORPS   32(BX)(DI*1), Y1, Y1
+	VMOVUPS  64(DX)(DI*1), Y2
+	VXORPS   64(BX)(DI*1), Y2, Y2
+	VMOVUPS  96(DX)(DI*1), Y3
+	VXORPS   96(BX)(DI*1), Y3, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(DI*1)
+	VMOVNTPS Y1, 32(CX)(DI*1)
+	VMOVNTPS Y2, 64(CX)(DI*1)
+	VMOVNTPS Y3, 96(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(DI*1)
 	VMOVUPS Y1, 32(CX)(DI*1)
 	VMOVUPS Y2, 64(CX)(DI*1)
 	VMOVUPS Y3, 96(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -435,7 +475,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func sumUint8AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func sumUint8AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·sumUint8AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -448,37 +488,47 @@ TEXT ·sumUint8AVX2(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Y0
-	VPADDB  (BX)(DI*1), Y0, Y0
-	VMOVUPS 32(DX)(DI*1), Y1
-	VPADDB  32(BX)(DI*1), Y1, Y1
-	VMOVUPS 64(DX)(DI*1), Y2
-	VPADDB  64(BX)(DI*1), Y2, Y2
-	VMOVUPS 96(DX)(DI*1), Y3
-	VPADDB  96(BX)(DI*1), Y3, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Y0
+	VPADDB   (BX)(DI*1), Y0, Y0
+	VMOVUPS  32(DX)(DI*1), Y1
+	VPADDB   32(BX)(DI*1), Y1, Y1
+	VMOVUPS  64(DX)(DI*1), Y2
+	VPADDB   64(BX)(DI*1), Y2, Y2
+	VMOVUPS  96(DX)(DI*1), Y3
+	VPADDB   96(BX)(DI*1), Y3, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(DI*1)
+	VMOVNTPS Y1, 32(CX)(DI*1)
+	VMOVNTPS Y2, 64(CX)(DI*1)
+	VMOVNTPS Y3, 96(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(DI*1)
 	VMOVUPS Y1, 32(CX)(DI*1)
 	VMOVUPS Y2, 64(CX)(DI*1)
 	VMOVUPS Y3, 96(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -546,7 +596,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func sumFourUint8AVX2(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// func sumFourUint8AVX2(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·sumFourUint8AVX2(SB), NOSPLIT, $0-57
 	MOVQ dst+0(FP), AX
@@ -561,49 +611,59 @@ TEXT ·sumFourUint8AVX2(SB), NOSPLIT, $0-57
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(R9*1), Y0
-	VPADDB  (BX)(R9*1), Y0, Y0
-	VMOVUPS (SI)(R9*1), Y1
-	VPADDB  (DI)(R9*1), Y1, Y1
-	VPADDB  Y1, Y0, Y0
-	VMOVUPS 32(DX)(R9*1), Y1
-	VPADDB  32(BX)(R9*1), Y1, Y1
-	VMOVUPS 32(SI)(R9*1), Y2
-	VPADDB  32(DI)(R9*1), Y2, Y2
-	VPADDB  Y2, Y1, Y1
-	VMOVUPS 64(DX)(R9*1), Y2
-	VPADDB  64(BX)(R9*1), Y2, Y2
-	VMOVUPS 64(SI)(R9*1), Y3
-	VPADDB  64(DI)(R9*1), Y3, Y3
-	VPADDB  Y3, Y2, Y2
-	VMOVUPS 96(DX)(R9*1), Y3
-	VPADDB  96(BX)(R9*1), Y3, Y3
-	VMOVUPS 96(SI)(R9*1), Y4
-	VPADDB  96(DI)(R9*1), Y4, Y4
-	VPADDB  Y4, Y3, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(R9*1), Y0
+	VPADDB   (BX)(R9*1), Y0, Y0
+	VMOVUPS  (SI)(R9*1), Y1
+	VPADDB   (DI)(R9*1), Y1, Y1
+	VPADDB   Y1, Y0, Y0
+	VMOVUPS  32(DX)(R9*1), Y1
+	VPADDB   32(BX)(R9*1), Y1, Y1
+	VMOVUPS  32(SI)(R9*1), Y2
+	VPADDB   32(DI)(R9*1), Y2, Y2
+	VPADDB   Y2, Y1, Y1
+	VMOVUPS  64(DX)(R9*1), Y2
+	VPADDB   64(BX)(R9*1), Y2, Y2
+	VMOVUPS  64(SI)(R9*1), Y3
+	VPADDB   64(DI)(R9*1), Y3, Y3
+	VPADDB   Y3, Y2, Y2
+	VMOVUPS  96(DX)(R9*1), Y3
+	VPADDB   96(BX)(R9*1), Y3, Y3
+	VMOVUPS  96(SI)(R9*1), Y4
+	VPADDB   96(DI)(R9*1), Y4, Y4
+	VPADDB   Y4, Y3, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+56(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(R9*1)
+	VMOVNTPS Y1, 32(CX)(R9*1)
+	VMOVNTPS Y2, 64(CX)(R9*1)
+	VMOVNTPS Y3, 96(CX)(R9*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(R9*1)
 	VMOVUPS Y1, 32(CX)(R9*1)
 	VMOVUPS Y2, 64(CX)(R9*1)
 	VMOVUPS Y3, 96(CX)(R9*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+56(FP), $0x00
-	JE       blockCached
+	CMPB     stream+56(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(R9*1)
 	VMOVNTPS Y1, 32(AX)(R9*1)
 	VMOVNTPS Y2, 64(AX)(R9*1)
 	VMOVNTPS Y3, 96(AX)(R9*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(R9*1)
 	VMOVUPS Y1, 32(AX)(R9*1)
 	VMOVUPS Y2, 64(AX)(R9*1)
 	VMOVUPS Y3, 96(AX)(R9*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, R9
 	SUBQ $0x00000080, R8
 	CMPQ R8, $0x00000080
@@ -684,7 +744,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func prodUint8AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func prodUint8AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·prodUint8AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -732,27 +792,37 @@ block:
 	VORPS        Y2, Y6, Y2
 	TESTQ        CX, CX
 	JZ           blockDst
-	VMOVUPS      Y0, (CX)(DI*1)
-	VMOVUPS      Y1, 32(CX)(DI*1)
-	VMOVUPS      Y3, 64(CX)(DI*1)
-	VMOVUPS      Y2, 96(CX)(DI*1)
+	CMPB         stream+40(FP), $0x02
+	JB           blockDupCached
+	VMOVNTPS     Y0, (CX)(DI*1)
+	VMOVNTPS     Y1, 32(CX)(DI*1)
+	VMOVNTPS     Y3, 64(CX)(DI*1)
+	VMOVNTPS     Y2, 96(CX)(DI*1)
+	JMP          blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(DI*1)
+	VMOVUPS Y1, 32(CX)(DI*1)
+	VMOVUPS Y3, 64(CX)(DI*1)
+	VMOVUPS Y2, 96(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y3, 64(AX)(DI*1)
 	VMOVNTPS Y2, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y3, 64(AX)(DI*1)
 	VMOVUPS Y2, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -842,7 +912,7 @@ elementEnd:
 DATA bits00ff00ff00ff00ff<>+0(SB)/8, $0x00ff00ff00ff00ff
 GLOBL bits00ff00ff00ff00ff<>(SB), RODATA|NOPTR, $8
 
-// func minUint8AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func minUint8AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·minUint8AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -855,37 +925,47 @@ TEXT ·minUint8AVX2(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Y0
-	VPMINUB (BX)(DI*1), Y0, Y0
-	VMOVUPS 32(DX)(DI*1), Y1
-	VPMINUB 32(BX)(DI*1), Y1, Y1
-	VMOVUPS 64(DX)(DI*1), Y2
-	VPMINUB 64(BX)(DI*1), Y2, Y2
-	VMOVUPS 96(DX)(DI*1), Y3
-	VPMINUB 96(BX)(DI*1), Y3, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Y0
+	VPMINUB  (BX)(DI*1), Y0, Y0
+	VMOVUPS  32(DX)(DI*1), Y1
+	VPMINUB  32(BX)(DI*1), Y1, Y1
+	VMOVUPS  64(DX)(DI*1), Y2
+	VPMINUB  64(BX)(DI*1), Y2, Y2
+	VMOVUPS  96(DX)(DI*1), Y3
+	VPMINUB  96(BX)(DI*1), Y3, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(DI*1)
+	VMOVNTPS Y1, 32(CX)(DI*1)
+	VMOVNTPS Y2, 64(CX)(DI*1)
+	VMOVNTPS Y3, 96(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(DI*1)
 	VMOVUPS Y1, 32(CX)(DI*1)
 	VMOVUPS Y2, 64(CX)(DI*1)
 	VMOVUPS Y3, 96(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -953,7 +1033,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func maxUint8AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func maxUint8AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·maxUint8AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -966,37 +1046,47 @@ TEXT ·maxUint8AVX2(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Y0
-	VPMAXUB (BX)(DI*1), Y0, Y0
-	VMOVUPS 32(DX)(DI*1), Y1
-	VPMAXUB 32(BX)(DI*1), Y1, Y1
-	VMOVUPS 64(DX)(DI*1), Y2
-	VPMAXUB 64(BX)(DI*1), Y2, Y2
-	VMOVUPS 96(DX)(DI*1), Y3
-	VPMAXUB 96(BX)(DI*1), Y3, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Y0
+	VPMAXUB  (BX)(DI*1), Y0, Y0
+	VMOVUPS  32(DX)(DI*1), Y1
+	VPMAXUB  32(BX)(DI*1), Y1, Y1
+	VMOVUPS  64(DX)(DI*1), Y2
+	VPMAXUB  64(BX)(DI*1), Y2, Y2
+	VMOVUPS  96(DX)(DI*1), Y3
+	VPMAXUB  96(BX)(DI*1), Y3, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(DI*1)
+	VMOVNTPS Y1, 32(CX)(DI*1)
+	VMOVNTPS Y2, 64(CX)(DI*1)
+	VMOVNTPS Y3, 96(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(DI*1)
 	VMOVUPS Y1, 32(CX)(DI*1)
 	VMOVUPS Y2, 64(CX)(DI*1)
 	VMOVUPS Y3, 96(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -1064,7 +1154,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func sumUint16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func sumUint16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·sumUint16AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -1077,37 +1167,47 @@ TEXT ·sumUint16AVX2(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Y0
-	VPADDW  (BX)(DI*1), Y0, Y0
-	VMOVUPS 32(DX)(DI*1), Y1
-	VPADDW  32(BX)(DI*1), Y1, Y1
-	VMOVUPS 64(DX)(DI*1), Y2
-	VPADDW  64(BX)(DI*1), Y2, Y2
-	VMOVUPS 96(DX)(DI*1), Y3
-	VPADDW  96(BX)(DI*1), Y3, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Y0
+	VPADDW   (BX)(DI*1), Y0, Y0
+	VMOVUPS  32(DX)(DI*1), Y1
+	VPADDW   32(BX)(DI*1), Y1, Y1
+	VMOVUPS  64(DX)(DI*1), Y2
+	VPADDW   64(BX)(DI*1), Y2, Y2
+	VMOVUPS  96(DX)(DI*1), Y3
+	VPADDW   96(BX)(DI*1), Y3, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(DI*1)
+	VMOVNTPS Y1, 32(CX)(DI*1)
+	VMOVNTPS Y2, 64(CX)(DI*1)
+	VMOVNTPS Y3, 96(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(DI*1)
 	VMOVUPS Y1, 32(CX)(DI*1)
 	VMOVUPS Y2, 64(CX)(DI*1)
 	VMOVUPS Y3, 96(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -1175,7 +1275,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func sumFourUint16AVX2(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// func sumFourUint16AVX2(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·sumFourUint16AVX2(SB), NOSPLIT, $0-57
 	MOVQ dst+0(FP), AX
@@ -1190,49 +1290,59 @@ TEXT ·sumFourUint16AVX2(SB), NOSPLIT, $0-57
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(R9*1), Y0
-	VPADDW  (BX)(R9*1), Y0, Y0
-	VMOVUPS (SI)(R9*1), Y1
-	VPADDW  (DI)(R9*1), Y1, Y1
-	VPADDW  Y1, Y0, Y0
-	VMOVUPS 32(DX)(R9*1), Y1
-	VPADDW  32(BX)(R9*1), Y1, Y1
-	VMOVUPS 32(SI)(R9*1), Y2
-	VPADDW  32(DI)(R9*1), Y2, Y2
-	VPADDW  Y2, Y1, Y1
-	VMOVUPS 64(DX)(R9*1), Y2
-	VPADDW  64(BX)(R9*1), Y2, Y2
-	VMOVUPS 64(SI)(R9*1), Y3
-	VPADDW  64(DI)(R9*1), Y3, Y3
-	VPADDW  Y3, Y2, Y2
-	VMOVUPS 96(DX)(R9*1), Y3
-	VPADDW  96(BX)(R9*1), Y3, Y3
-	VMOVUPS 96(SI)(R9*1), Y4
-	VPADDW  96(DI)(R9*1), Y4, Y4
-	VPADDW  Y4, Y3, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(R9*1), Y0
+	VPADDW   (BX)(R9*1), Y0, Y0
+	VMOVUPS  (SI)(R9*1), Y1
+	VPADDW   (DI)(R9*1), Y1, Y1
+	VPADDW   Y1, Y0, Y0
+	VMOVUPS  32(DX)(R9*1), Y1
+	VPADDW   32(BX)(R9*1), Y1, Y1
+	VMOVUPS  32(SI)(R9*1), Y2
+	VPADDW   32(DI)(R9*1), Y2, Y2
+	VPADDW   Y2, Y1, Y1
+	VMOVUPS  64(DX)(R9*1), Y2
+	VPADDW   64(BX)(R9*1), Y2, Y2
+	VMOVUPS  64(SI)(R9*1), Y3
+	VPADDW   64(DI)(R9*1), Y3, Y3
+	VPADDW   Y3, Y2, Y2
+	VMOVUPS  96(DX)(R9*1), Y3
+	VPADDW   96(BX)(R9*1), Y3, Y3
+	VMOVUPS  96(SI)(R9*1), Y4
+	VPADDW   96(DI)(R9*1), Y4, Y4
+	VPADDW   Y4, Y3, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+56(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(R9*1)
+	VMOVNTPS Y1, 32(CX)(R9*1)
+	VMOVNTPS Y2, 64(CX)(R9*1)
+	VMOVNTPS Y3, 96(CX)(R9*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(R9*1)
 	VMOVUPS Y1, 32(CX)(R9*1)
 	VMOVUPS Y2, 64(CX)(R9*1)
 	VMOVUPS Y3, 96(CX)(R9*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+56(FP), $0x00
-	JE       blockCached
+	CMPB     stream+56(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(R9*1)
 	VMOVNTPS Y1, 32(AX)(R9*1)
 	VMOVNTPS Y2, 64(AX)(R9*1)
 	VMOVNTPS Y3, 96(AX)(R9*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(R9*1)
 	VMOVUPS Y1, 32(AX)(R9*1)
 	VMOVUPS Y2, 64(AX)(R9*1)
 	VMOVUPS Y3, 96(AX)(R9*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, R9
 	SUBQ $0x00000080, R8
 	CMPQ R8, $0x00000080
@@ -1313,7 +1423,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func prodUint16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func prodUint16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·prodUint16AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -1326,37 +1436,47 @@ TEXT ·prodUint16AVX2(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Y0
-	VPMULLW (BX)(DI*1), Y0, Y0
-	VMOVUPS 32(DX)(DI*1), Y1
-	VPMULLW 32(BX)(DI*1), Y1, Y1
-	VMOVUPS 64(DX)(DI*1), Y2
-	VPMULLW 64(BX)(DI*1), Y2, Y2
-	VMOVUPS 96(DX)(DI*1), Y3
-	VPMULLW 96(BX)(DI*1), Y3, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Y0
+	VPMULLW  (BX)(DI*1), Y0, Y0
+	VMOVUPS  32(DX)(DI*1), Y1
+	VPMULLW  32(BX)(DI*1), Y1, Y1
+	VMOVUPS  64(DX)(DI*1), Y2
+	VPMULLW  64(BX)(DI*1), Y2, Y2
+	VMOVUPS  96(DX)(DI*1), Y3
+	VPMULLW  96(BX)(DI*1), Y3, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(DI*1)
+	VMOVNTPS Y1, 32(CX)(DI*1)
+	VMOVNTPS Y2, 64(CX)(DI*1)
+	VMOVNTPS Y3, 96(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(DI*1)
 	VMOVUPS Y1, 32(CX)(DI*1)
 	VMOVUPS Y2, 64(CX)(DI*1)
 	VMOVUPS Y3, 96(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -1424,7 +1544,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func minUint16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func minUint16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·minUint16AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -1437,37 +1557,47 @@ TEXT ·minUint16AVX2(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Y0
-	VPMINUW (BX)(DI*1), Y0, Y0
-	VMOVUPS 32(DX)(DI*1), Y1
-	VPMINUW 32(BX)(DI*1), Y1, Y1
-	VMOVUPS 64(DX)(DI*1), Y2
-	VPMINUW 64(BX)(DI*1), Y2, Y2
-	VMOVUPS 96(DX)(DI*1), Y3
-	VPMINUW 96(BX)(DI*1), Y3, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Y0
+	VPMINUW  (BX)(DI*1), Y0, Y0
+	VMOVUPS  32(DX)(DI*1), Y1
+	VPMINUW  32(BX)(DI*1), Y1, Y1
+	VMOVUPS  64(DX)(DI*1), Y2
+	VPMINUW  64(BX)(DI*1), Y2, Y2
+	VMOVUPS  96(DX)(DI*1), Y3
+	VPMINUW  96(BX)(DI*1), Y3, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(DI*1)
+	VMOVNTPS Y1, 32(CX)(DI*1)
+	VMOVNTPS Y2, 64(CX)(DI*1)
+	VMOVNTPS Y3, 96(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(DI*1)
 	VMOVUPS Y1, 32(CX)(DI*1)
 	VMOVUPS Y2, 64(CX)(DI*1)
 	VMOVUPS Y3, 96(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -1535,7 +1665,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func maxUint16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func maxUint16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·maxUint16AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -1548,37 +1678,47 @@ TEXT ·maxUint16AVX2(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Y0
-	VPMAXUW (BX)(DI*1), Y0, Y0
-	VMOVUPS 32(DX)(DI*1), Y1
-	VPMAXUW 32(BX)(DI*1), Y1, Y1
-	VMOVUPS 64(DX)(DI*1), Y2
-	VPMAXUW 64(BX)(DI*1), Y2, Y2
-	VMOVUPS 96(DX)(DI*1), Y3
-	VPMAXUW 96(BX)(DI*1), Y3, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Y0
+	VPMAXUW  (BX)(DI*1), Y0, Y0
+	VMOVUPS  32(DX)(DI*1), Y1
+	VPMAXUW  32(BX)(DI*1), Y1, Y1
+	VMOVUPS  64(DX)(DI*1), Y2
+	VPMAXUW  64(BX)(DI*1), Y2, Y2
+	VMOVUPS  96(DX)(DI*1), Y3
+	VPMAXUW  96(BX)(DI*1), Y3, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(DI*1)
+	VMOVNTPS Y1, 32(CX)(DI*1)
+	VMOVNTPS Y2, 64(CX)(DI*1)
+	VMOVNTPS Y3, 96(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(DI*1)
 	VMOVUPS Y1, 32(CX)(DI*1)
 	VMOVUPS Y2, 64(CX)(DI*1)
 	VMOVUPS Y3, 96(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -1646,7 +1786,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func sumUint32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func sumUint32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·sumUint32AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -1659,37 +1799,47 @@ TEXT ·sumUint32AVX2(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Y0
-	VPADDD  (BX)(DI*1), Y0, Y0
-	VMOVUPS 32(DX)(DI*1), Y1
-	VPADDD  32(BX)(DI*1), Y1, Y1
-	VMOVUPS 64(DX)(DI*1), Y2
-	VPADDD  64(BX)(DI*1), Y2, Y2
-	VMOVUPS 96(DX)(DI*1), Y3
-	VPADDD  96(BX)(DI*1), Y3, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Y0
+	VPADDD   (BX)(DI*1), Y0, Y0
+	VMOVUPS  32(DX)(DI*1), Y1
+	VPADDD   32(BX)(DI*1), Y1, Y1
+	VMOVUPS  64(DX)(DI*1), Y2
+	VPADDD   64(BX)(DI*1), Y2, Y2
+	VMOVUPS  96(DX)(DI*1), Y3
+	VPADDD   96(BX)(DI*1), Y3, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(DI*1)
+	VMOVNTPS Y1, 32(CX)(DI*1)
+	VMOVNTPS Y2, 64(CX)(DI*1)
+	VMOVNTPS Y3, 96(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(DI*1)
 	VMOVUPS Y1, 32(CX)(DI*1)
 	VMOVUPS Y2, 64(CX)(DI*1)
 	VMOVUPS Y3, 96(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -1755,7 +1905,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func sumFourUint32AVX2(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// func sumFourUint32AVX2(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·sumFourUint32AVX2(SB), NOSPLIT, $0-57
 	MOVQ dst+0(FP), AX
@@ -1770,49 +1920,59 @@ TEXT ·sumFourUint32AVX2(SB), NOSPLIT, $0-57
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(R9*1), Y0
-	VPADDD  (BX)(R9*1), Y0, Y0
-	VMOVUPS (SI)(R9*1), Y1
-	VPADDD  (DI)(R9*1), Y1, Y1
-	VPADDD  Y1, Y0, Y0
-	VMOVUPS 32(DX)(R9*1), Y1
-	VPADDD  32(BX)(R9*1), Y1, Y1
-	VMOVUPS 32(SI)(R9*1), Y2
-	VPADDD  32(DI)(R9*1), Y2, Y2
-	VPADDD  Y2, Y1, Y1
-	VMOVUPS 64(DX)(R9*1), Y2
-	VPADDD  64(BX)(R9*1), Y2, Y2
-	VMOVUPS 64(SI)(R9*1), Y3
-	VPADDD  64(DI)(R9*1), Y3, Y3
-	VPADDD  Y3, Y2, Y2
-	VMOVUPS 96(DX)(R9*1), Y3
-	VPADDD  96(BX)(R9*1), Y3, Y3
-	VMOVUPS 96(SI)(R9*1), Y4
-	VPADDD  96(DI)(R9*1), Y4, Y4
-	VPADDD  Y4, Y3, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(R9*1), Y0
+	VPADDD   (BX)(R9*1), Y0, Y0
+	VMOVUPS  (SI)(R9*1), Y1
+	VPADDD   (DI)(R9*1), Y1, Y1
+	VPADDD   Y1, Y0, Y0
+	VMOVUPS  32(DX)(R9*1), Y1
+	VPADDD   32(BX)(R9*1), Y1, Y1
+	VMOVUPS  32(SI)(R9*1), Y2
+	VPADDD   32(DI)(R9*1), Y2, Y2
+	VPADDD   Y2, Y1, Y1
+	VMOVUPS  64(DX)(R9*1), Y2
+	VPADDD   64(BX)(R9*1), Y2, Y2
+	VMOVUPS  64(SI)(R9*1), Y3
+	VPADDD   64(DI)(R9*1), Y3, Y3
+	VPADDD   Y3, Y2, Y2
+	VMOVUPS  96(DX)(R9*1), Y3
+	VPADDD   96(BX)(R9*1), Y3, Y3
+	VMOVUPS  96(SI)(R9*1), Y4
+	VPADDD   96(DI)(R9*1), Y4, Y4
+	VPADDD   Y4, Y3, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+56(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(R9*1)
+	VMOVNTPS Y1, 32(CX)(R9*1)
+	VMOVNTPS Y2, 64(CX)(R9*1)
+	VMOVNTPS Y3, 96(CX)(R9*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(R9*1)
 	VMOVUPS Y1, 32(CX)(R9*1)
 	VMOVUPS Y2, 64(CX)(R9*1)
 	VMOVUPS Y3, 96(CX)(R9*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+56(FP), $0x00
-	JE       blockCached
+	CMPB     stream+56(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(R9*1)
 	VMOVNTPS Y1, 32(AX)(R9*1)
 	VMOVNTPS Y2, 64(AX)(R9*1)
 	VMOVNTPS Y3, 96(AX)(R9*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(R9*1)
 	VMOVUPS Y1, 32(AX)(R9*1)
 	VMOVUPS Y2, 64(AX)(R9*1)
 	VMOVUPS Y3, 96(AX)(R9*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, R9
 	SUBQ $0x00000080, R8
 	CMPQ R8, $0x00000080
@@ -1889,7 +2049,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func prodUint32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func prodUint32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·prodUint32AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -1902,37 +2062,47 @@ TEXT ·prodUint32AVX2(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Y0
-	VPMULLD (BX)(DI*1), Y0, Y0
-	VMOVUPS 32(DX)(DI*1), Y1
-	VPMULLD 32(BX)(DI*1), Y1, Y1
-	VMOVUPS 64(DX)(DI*1), Y2
-	VPMULLD 64(BX)(DI*1), Y2, Y2
-	VMOVUPS 96(DX)(DI*1), Y3
-	VPMULLD 96(BX)(DI*1), Y3, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Y0
+	VPMULLD  (BX)(DI*1), Y0, Y0
+	VMOVUPS  32(DX)(DI*1), Y1
+	VPMULLD  32(BX)(DI*1), Y1, Y1
+	VMOVUPS  64(DX)(DI*1), Y2
+	VPMULLD  64(BX)(DI*1), Y2, Y2
+	VMOVUPS  96(DX)(DI*1), Y3
+	VPMULLD  96(BX)(DI*1), Y3, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(DI*1)
+	VMOVNTPS Y1, 32(CX)(DI*1)
+	VMOVNTPS Y2, 64(CX)(DI*1)
+	VMOVNTPS Y3, 96(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(DI*1)
 	VMOVUPS Y1, 32(CX)(DI*1)
 	VMOVUPS Y2, 64(CX)(DI*1)
 	VMOVUPS Y3, 96(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -1998,7 +2168,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func minUint32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func minUint32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·minUint32AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -2011,37 +2181,47 @@ TEXT ·minUint32AVX2(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Y0
-	VPMINUD (BX)(DI*1), Y0, Y0
-	VMOVUPS 32(DX)(DI*1), Y1
-	VPMINUD 32(BX)(DI*1), Y1, Y1
-	VMOVUPS 64(DX)(DI*1), Y2
-	VPMINUD 64(BX)(DI*1), Y2, Y2
-	VMOVUPS 96(DX)(DI*1), Y3
-	VPMINUD 96(BX)(DI*1), Y3, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Y0
+	VPMINUD  (BX)(DI*1), Y0, Y0
+	VMOVUPS  32(DX)(DI*1), Y1
+	VPMINUD  32(BX)(DI*1), Y1, Y1
+	VMOVUPS  64(DX)(DI*1), Y2
+	VPMINUD  64(BX)(DI*1), Y2, Y2
+	VMOVUPS  96(DX)(DI*1), Y3
+	VPMINUD  96(BX)(DI*1), Y3, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(DI*1)
+	VMOVNTPS Y1, 32(CX)(DI*1)
+	VMOVNTPS Y2, 64(CX)(DI*1)
+	VMOVNTPS Y3, 96(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(DI*1)
 	VMOVUPS Y1, 32(CX)(DI*1)
 	VMOVUPS Y2, 64(CX)(DI*1)
 	VMOVUPS Y3, 96(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -2107,7 +2287,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func maxUint32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func maxUint32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·maxUint32AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -2120,37 +2300,47 @@ TEXT ·maxUint32AVX2(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Y0
-	VPMAXUD (BX)(DI*1), Y0, Y0
-	VMOVUPS 32(DX)(DI*1), Y1
-	VPMAXUD 32(BX)(DI*1), Y1, Y1
-	VMOVUPS 64(DX)(DI*1), Y2
-	VPMAXUD 64(BX)(DI*1), Y2, Y2
-	VMOVUPS 96(DX)(DI*1), Y3
-	VPMAXUD 96(BX)(DI*1), Y3, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Y0
+	VPMAXUD  (BX)(DI*1), Y0, Y0
+	VMOVUPS  32(DX)(DI*1), Y1
+	VPMAXUD  32(BX)(DI*1), Y1, Y1
+	VMOVUPS  64(DX)(DI*1), Y2
+	VPMAXUD  64(BX)(DI*1), Y2, Y2
+	VMOVUPS  96(DX)(DI*1), Y3
+	VPMAXUD  96(BX)(DI*1), Y3, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(DI*1)
+	VMOVNTPS Y1, 32(CX)(DI*1)
+	VMOVNTPS Y2, 64(CX)(DI*1)
+	VMOVNTPS Y3, 96(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(DI*1)
 	VMOVUPS Y1, 32(CX)(DI*1)
 	VMOVUPS Y2, 64(CX)(DI*1)
 	VMOVUPS Y3, 96(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -2216,7 +2406,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func sumUint64AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func sumUint64AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·sumUint64AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -2229,37 +2419,47 @@ TEXT ·sumUint64AVX2(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Y0
-	VPADDQ  (BX)(DI*1), Y0, Y0
-	VMOVUPS 32(DX)(DI*1), Y1
-	VPADDQ  32(BX)(DI*1), Y1, Y1
-	VMOVUPS 64(DX)(DI*1), Y2
-	VPADDQ  64(BX)(DI*1), Y2, Y2
-	VMOVUPS 96(DX)(DI*1), Y3
-	VPADDQ  96(BX)(DI*1), Y3, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Y0
+	VPADDQ   (BX)(DI*1), Y0, Y0
+	VMOVUPS  32(DX)(DI*1), Y1
+	VPADDQ   32(BX)(DI*1), Y1, Y1
+	VMOVUPS  64(DX)(DI*1), Y2
+	VPADDQ   64(BX)(DI*1), Y2, Y2
+	VMOVUPS  96(DX)(DI*1), Y3
+	VPADDQ   96(BX)(DI*1), Y3, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(DI*1)
+	VMOVNTPS Y1, 32(CX)(DI*1)
+	VMOVNTPS Y2, 64(CX)(DI*1)
+	VMOVNTPS Y3, 96(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(DI*1)
 	VMOVUPS Y1, 32(CX)(DI*1)
 	VMOVUPS Y2, 64(CX)(DI*1)
 	VMOVUPS Y3, 96(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -2306,7 +2506,7 @@ wordEnd:
 	VZEROUPPER
 	RET
 
-// func sumFourUint64AVX2(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// func sumFourUint64AVX2(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·sumFourUint64AVX2(SB), NOSPLIT, $0-57
 	MOVQ dst+0(FP), AX
@@ -2321,49 +2521,59 @@ TEXT ·sumFourUint64AVX2(SB), NOSPLIT, $0-57
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(R9*1), Y0
-	VPADDQ  (BX)(R9*1), Y0, Y0
-	VMOVUPS (SI)(R9*1), Y1
-	VPADDQ  (DI)(R9*1), Y1, Y1
-	VPADDQ  Y1, Y0, Y0
-	VMOVUPS 32(DX)(R9*1), Y1
-	VPADDQ  32(BX)(R9*1), Y1, Y1
-	VMOVUPS 32(SI)(R9*1), Y2
-	VPADDQ  32(DI)(R9*1), Y2, Y2
-	VPADDQ  Y2, Y1, Y1
-	VMOVUPS 64(DX)(R9*1), Y2
-	VPADDQ  64(BX)(R9*1), Y2, Y2
-	VMOVUPS 64(SI)(R9*1), Y3
-	VPADDQ  64(DI)(R9*1), Y3, Y3
-	VPADDQ  Y3, Y2, Y2
-	VMOVUPS 96(DX)(R9*1), Y3
-	VPADDQ  96(BX)(R9*1), Y3, Y3
-	VMOVUPS 96(SI)(R9*1), Y4
-	VPADDQ  96(DI)(R9*1), Y4, Y4
-	VPADDQ  Y4, Y3, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(R9*1), Y0
+	VPADDQ   (BX)(R9*1), Y0, Y0
+	VMOVUPS  (SI)(R9*1), Y1
+	VPADDQ   (DI)(R9*1), Y1, Y1
+	VPADDQ   Y1, Y0, Y0
+	VMOVUPS  32(DX)(R9*1), Y1
+	VPADDQ   32(BX)(R9*1), Y1, Y1
+	VMOVUPS  32(SI)(R9*1), Y2
+	VPADDQ   32(DI)(R9*1), Y2, Y2
+	VPADDQ   Y2, Y1, Y1
+	VMOVUPS  64(DX)(R9*1), Y2
+	VPADDQ   64(BX)(R9*1), Y2, Y2
+	VMOVUPS  64(SI)(R9*1), Y3
+	VPADDQ   64(DI)(R9*1), Y3, Y3
+	VPADDQ   Y3, Y2, Y2
+	VMOVUPS  96(DX)(R9*1), Y3
+	VPADDQ   96(BX)(R9*1), Y3, Y3
+	VMOVUPS  96(SI)(R9*1), Y4
+	VPADDQ   96(DI)(R9*1), Y4, Y4
+	VPADDQ   Y4, Y3, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+56(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(R9*1)
+	VMOVNTPS Y1, 32(CX)(R9*1)
+	VMOVNTPS Y2, 64(CX)(R9*1)
+	VMOVNTPS Y3, 96(CX)(R9*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(R9*1)
 	VMOVUPS Y1, 32(CX)(R9*1)
 	VMOVUPS Y2, 64(CX)(R9*1)
 	VMOVUPS Y3, 96(CX)(R9*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+56(FP), $0x00
-	JE       blockCached
+	CMPB     stream+56(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(R9*1)
 	VMOVNTPS Y1, 32(AX)(R9*1)
 	VMOVNTPS Y2, 64(AX)(R9*1)
 	VMOVNTPS Y3, 96(AX)(R9*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(R9*1)
 	VMOVUPS Y1, 32(AX)(R9*1)
 	VMOVUPS Y2, 64(AX)(R9*1)
 	VMOVUPS Y3, 96(AX)(R9*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, R9
 	SUBQ $0x00000080, R8
 	CMPQ R8, $0x00000080
@@ -2417,7 +2627,7 @@ wordEnd:
 	VZEROUPPER
 	RET
 
-// func prodUint64AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func prodUint64AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·prodUint64AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -2472,27 +2682,37 @@ block:
 	VPADDQ   Y3, Y5, Y3
 	TESTQ    CX, CX
 	JZ       blockDst
-	VMOVUPS  Y0, (CX)(DI*1)
-	VMOVUPS  Y1, 32(CX)(DI*1)
-	VMOVUPS  Y2, 64(CX)(DI*1)
-	VMOVUPS  Y3, 96(CX)(DI*1)
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(DI*1)
+	VMOVNTPS Y1, 32(CX)(DI*1)
+	VMOVNTPS Y2, 64(CX)(DI*1)
+	VMOVNTPS Y3, 96(CX)(DI*1)
+	JMP      blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(DI*1)
+	VMOVUPS Y1, 32(CX)(DI*1)
+	VMOVUPS Y2, 64(CX)(DI*1)
+	VMOVUPS Y3, 96(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -2554,7 +2774,7 @@ wordEnd:
 	VZEROUPPER
 	RET
 
-// func minUint64AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func minUint64AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·minUint64AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -2594,27 +2814,37 @@ block:
 	VBLENDVPD    Y2, Y5, Y4, Y4
 	TESTQ        CX, CX
 	JZ           blockDst
-	VMOVUPS      Y0, (CX)(DI*1)
-	VMOVUPS      Y1, 32(CX)(DI*1)
-	VMOVUPS      Y3, 64(CX)(DI*1)
-	VMOVUPS      Y4, 96(CX)(DI*1)
+	CMPB         stream+40(FP), $0x02
+	JB           blockDupCached
+	VMOVNTPS     Y0, (CX)(DI*1)
+	VMOVNTPS     Y1, 32(CX)(DI*1)
+	VMOVNTPS     Y3, 64(CX)(DI*1)
+	VMOVNTPS     Y4, 96(CX)(DI*1)
+	JMP          blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(DI*1)
+	VMOVUPS Y1, 32(CX)(DI*1)
+	VMOVUPS Y3, 64(CX)(DI*1)
+	VMOVUPS Y4, 96(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y3, 64(AX)(DI*1)
 	VMOVNTPS Y4, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y3, 64(AX)(DI*1)
 	VMOVUPS Y4, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -2673,7 +2903,7 @@ wordEnd:
 DATA bits8000000000000000<>+0(SB)/8, $0x8000000000000000
 GLOBL bits8000000000000000<>(SB), RODATA|NOPTR, $8
 
-// func maxUint64AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func maxUint64AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·maxUint64AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -2713,27 +2943,37 @@ block:
 	VBLENDVPD    Y2, Y5, Y4, Y4
 	TESTQ        CX, CX
 	JZ           blockDst
-	VMOVUPS      Y0, (CX)(DI*1)
-	VMOVUPS      Y1, 32(CX)(DI*1)
-	VMOVUPS      Y3, 64(CX)(DI*1)
-	VMOVUPS      Y4, 96(CX)(DI*1)
+	CMPB         stream+40(FP), $0x02
+	JB           blockDupCached
+	VMOVNTPS     Y0, (CX)(DI*1)
+	VMOVNTPS     Y1, 32(CX)(DI*1)
+	VMOVNTPS     Y3, 64(CX)(DI*1)
+	VMOVNTPS     Y4, 96(CX)(DI*1)
+	JMP          blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(DI*1)
+	VMOVUPS Y1, 32(CX)(DI*1)
+	VMOVUPS Y3, 64(CX)(DI*1)
+	VMOVUPS Y4, 96(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y3, 64(AX)(DI*1)
 	VMOVNTPS Y4, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y3, 64(AX)(DI*1)
 	VMOVUPS Y4, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -2789,7 +3029,7 @@ wordEnd:
 	VZEROUPPER
 	RET
 
-// func minInt8AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func minInt8AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·minInt8AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -2802,37 +3042,47 @@ TEXT ·minInt8AVX2(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Y0
-	VPMINSB (BX)(DI*1), Y0, Y0
-	VMOVUPS 32(DX)(DI*1), Y1
-	VPMINSB 32(BX)(DI*1), Y1, Y1
-	VMOVUPS 64(DX)(DI*1), Y2
-	VPMINSB 64(BX)(DI*1), Y2, Y2
-	VMOVUPS 96(DX)(DI*1), Y3
-	VPMINSB 96(BX)(DI*1), Y3, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Y0
+	VPMINSB  (BX)(DI*1), Y0, Y0
+	VMOVUPS  32(DX)(DI*1), Y1
+	VPMINSB  32(BX)(DI*1), Y1, Y1
+	VMOVUPS  64(DX)(DI*1), Y2
+	VPMINSB  64(BX)(DI*1), Y2, Y2
+	VMOVUPS  96(DX)(DI*1), Y3
+	VPMINSB  96(BX)(DI*1), Y3, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(DI*1)
+	VMOVNTPS Y1, 32(CX)(DI*1)
+	VMOVNTPS Y2, 64(CX)(DI*1)
+	VMOVNTPS Y3, 96(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(DI*1)
 	VMOVUPS Y1, 32(CX)(DI*1)
 	VMOVUPS Y2, 64(CX)(DI*1)
 	VMOVUPS Y3, 96(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -2900,7 +3150,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func maxInt8AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func maxInt8AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·maxInt8AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -2913,37 +3163,47 @@ TEXT ·maxInt8AVX2(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Y0
-	VPMAXSB (BX)(DI*1), Y0, Y0
-	VMOVUPS 32(DX)(DI*1), Y1
-	VPMAXSB 32(BX)(DI*1), Y1, Y1
-	VMOVUPS 64(DX)(DI*1), Y2
-	VPMAXSB 64(BX)(DI*1), Y2, Y2
-	VMOVUPS 96(DX)(DI*1), Y3
-	VPMAXSB 96(BX)(DI*1), Y3, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Y0
+	VPMAXSB  (BX)(DI*1), Y0, Y0
+	VMOVUPS  32(DX)(DI*1), Y1
+	VPMAXSB  32(BX)(DI*1), Y1, Y1
+	VMOVUPS  64(DX)(DI*1), Y2
+	VPMAXSB  64(BX)(DI*1), Y2, Y2
+	VMOVUPS  96(DX)(DI*1), Y3
+	VPMAXSB  96(BX)(DI*1), Y3, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(DI*1)
+	VMOVNTPS Y1, 32(CX)(DI*1)
+	VMOVNTPS Y2, 64(CX)(DI*1)
+	VMOVNTPS Y3, 96(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(DI*1)
 	VMOVUPS Y1, 32(CX)(DI*1)
 	VMOVUPS Y2, 64(CX)(DI*1)
 	VMOVUPS Y3, 96(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -3011,7 +3271,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func minInt16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func minInt16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·minInt16AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -3024,37 +3284,47 @@ TEXT ·minInt16AVX2(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Y0
-	VPMINSW (BX)(DI*1), Y0, Y0
-	VMOVUPS 32(DX)(DI*1), Y1
-	VPMINSW 32(BX)(DI*1), Y1, Y1
-	VMOVUPS 64(DX)(DI*1), Y2
-	VPMINSW 64(BX)(DI*1), Y2, Y2
-	VMOVUPS 96(DX)(DI*1), Y3
-	VPMINSW 96(BX)(DI*1), Y3, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Y0
+	VPMINSW  (BX)(DI*1), Y0, Y0
+	VMOVUPS  32(DX)(DI*1), Y1
+	VPMINSW  32(BX)(DI*1), Y1, Y1
+	VMOVUPS  64(DX)(DI*1), Y2
+	VPMINSW  64(BX)(DI*1), Y2, Y2
+	VMOVUPS  96(DX)(DI*1), Y3
+	VPMINSW  96(BX)(DI*1), Y3, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(DI*1)
+	VMOVNTPS Y1, 32(CX)(DI*1)
+	VMOVNTPS Y2, 64(CX)(DI*1)
+	VMOVNTPS Y3, 96(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(DI*1)
 	VMOVUPS Y1, 32(CX)(DI*1)
 	VMOVUPS Y2, 64(CX)(DI*1)
 	VMOVUPS Y3, 96(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -3122,7 +3392,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func maxInt16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func maxInt16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·maxInt16AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -3135,37 +3405,47 @@ TEXT ·maxInt16AVX2(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Y0
-	VPMAXSW (BX)(DI*1), Y0, Y0
-	VMOVUPS 32(DX)(DI*1), Y1
-	VPMAXSW 32(BX)(DI*1), Y1, Y1
-	VMOVUPS 64(DX)(DI*1), Y2
-	VPMAXSW 64(BX)(DI*1), Y2, Y2
-	VMOVUPS 96(DX)(DI*1), Y3
-	VPMAXSW 96(BX)(DI*1), Y3, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Y0
+	VPMAXSW  (BX)(DI*1), Y0, Y0
+	VMOVUPS  32(DX)(DI*1), Y1
+	VPMAXSW  32(BX)(DI*1), Y1, Y1
+	VMOVUPS  64(DX)(DI*1), Y2
+	VPMAXSW  64(BX)(DI*1), Y2, Y2
+	VMOVUPS  96(DX)(DI*1), Y3
+	VPMAXSW  96(BX)(DI*1), Y3, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(DI*1)
+	VMOVNTPS Y1, 32(CX)(DI*1)
+	VMOVNTPS Y2, 64(CX)(DI*1)
+	VMOVNTPS Y3, 96(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(DI*1)
 	VMOVUPS Y1, 32(CX)(DI*1)
 	VMOVUPS Y2, 64(CX)(DI*1)
 	VMOVUPS Y3, 96(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -3233,7 +3513,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func minInt32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func minInt32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·minInt32AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -3246,37 +3526,47 @@ TEXT ·minInt32AVX2(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Y0
-	VPMINSD (BX)(DI*1), Y0, Y0
-	VMOVUPS 32(DX)(DI*1), Y1
-	VPMINSD 32(BX)(DI*1), Y1, Y1
-	VMOVUPS 64(DX)(DI*1), Y2
-	VPMINSD 64(BX)(DI*1), Y2, Y2
-	VMOVUPS 96(DX)(DI*1), Y3
-	VPMINSD 96(BX)(DI*1), Y3, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Y0
+	VPMINSD  (BX)(DI*1), Y0, Y0
+	VMOVUPS  32(DX)(DI*1), Y1
+	VPMINSD  32(BX)(DI*1), Y1, Y1
+	VMOVUPS  64(DX)(DI*1), Y2
+	VPMINSD  64(BX)(DI*1), Y2, Y2
+	VMOVUPS  96(DX)(DI*1), Y3
+	VPMINSD  96(BX)(DI*1), Y3, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(DI*1)
+	VMOVNTPS Y1, 32(CX)(DI*1)
+	VMOVNTPS Y2, 64(CX)(DI*1)
+	VMOVNTPS Y3, 96(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(DI*1)
 	VMOVUPS Y1, 32(CX)(DI*1)
 	VMOVUPS Y2, 64(CX)(DI*1)
 	VMOVUPS Y3, 96(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -3342,7 +3632,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func maxInt32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func maxInt32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·maxInt32AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -3355,37 +3645,47 @@ TEXT ·maxInt32AVX2(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Y0
-	VPMAXSD (BX)(DI*1), Y0, Y0
-	VMOVUPS 32(DX)(DI*1), Y1
-	VPMAXSD 32(BX)(DI*1), Y1, Y1
-	VMOVUPS 64(DX)(DI*1), Y2
-	VPMAXSD 64(BX)(DI*1), Y2, Y2
-	VMOVUPS 96(DX)(DI*1), Y3
-	VPMAXSD 96(BX)(DI*1), Y3, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Y0
+	VPMAXSD  (BX)(DI*1), Y0, Y0
+	VMOVUPS  32(DX)(DI*1), Y1
+	VPMAXSD  32(BX)(DI*1), Y1, Y1
+	VMOVUPS  64(DX)(DI*1), Y2
+	VPMAXSD  64(BX)(DI*1), Y2, Y2
+	VMOVUPS  96(DX)(DI*1), Y3
+	VPMAXSD  96(BX)(DI*1), Y3, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(DI*1)
+	VMOVNTPS Y1, 32(CX)(DI*1)
+	VMOVNTPS Y2, 64(CX)(DI*1)
+	VMOVNTPS Y3, 96(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(DI*1)
 	VMOVUPS Y1, 32(CX)(DI*1)
 	VMOVUPS Y2, 64(CX)(DI*1)
 	VMOVUPS Y3, 96(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -3451,7 +3751,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func minInt64AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func minInt64AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·minInt64AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -3482,27 +3782,37 @@ block:
 	VBLENDVPD Y5, Y4, Y3, Y3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Y0, (CX)(DI*1)
-	VMOVUPS   Y1, 32(CX)(DI*1)
-	VMOVUPS   Y2, 64(CX)(DI*1)
-	VMOVUPS   Y3, 96(CX)(DI*1)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Y0, (CX)(DI*1)
+	VMOVNTPS  Y1, 32(CX)(DI*1)
+	VMOVNTPS  Y2, 64(CX)(DI*1)
+	VMOVNTPS  Y3, 96(CX)(DI*1)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(DI*1)
+	VMOVUPS Y1, 32(CX)(DI*1)
+	VMOVUPS Y2, 64(CX)(DI*1)
+	VMOVUPS Y3, 96(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -3552,7 +3862,7 @@ wordEnd:
 	VZEROUPPER
 	RET
 
-// func maxInt64AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func maxInt64AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·maxInt64AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -3583,27 +3893,37 @@ block:
 	VBLENDVPD Y5, Y4, Y3, Y3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Y0, (CX)(DI*1)
-	VMOVUPS   Y1, 32(CX)(DI*1)
-	VMOVUPS   Y2, 64(CX)(DI*1)
-	VMOVUPS   Y3, 96(CX)(DI*1)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Y0, (CX)(DI*1)
+	VMOVNTPS  Y1, 32(CX)(DI*1)
+	VMOVNTPS  Y2, 64(CX)(DI*1)
+	VMOVNTPS  Y3, 96(CX)(DI*1)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(DI*1)
+	VMOVUPS Y1, 32(CX)(DI*1)
+	VMOVUPS Y2, 64(CX)(DI*1)
+	VMOVUPS Y3, 96(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -3653,7 +3973,7 @@ wordEnd:
 	VZEROUPPER
 	RET
 
-// func sumFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func sumFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX
 TEXT ·sumFloat32AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -3666,37 +3986,47 @@ TEXT ·sumFloat32AVX2(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Y0
-	VADDPS  (BX)(DI*1), Y0, Y0
-	VMOVUPS 32(DX)(DI*1), Y1
-	VADDPS  32(BX)(DI*1), Y1, Y1
-	VMOVUPS 64(DX)(DI*1), Y2
-	VADDPS  64(BX)(DI*1), Y2, Y2
-	VMOVUPS 96(DX)(DI*1), Y3
-	VADDPS  96(BX)(DI*1), Y3, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Y0
+	VADDPS   (BX)(DI*1), Y0, Y0
+	VMOVUPS  32(DX)(DI*1), Y1
+	VADDPS   32(BX)(DI*1), Y1, Y1
+	VMOVUPS  64(DX)(DI*1), Y2
+	VADDPS   64(BX)(DI*1), Y2, Y2
+	VMOVUPS  96(DX)(DI*1), Y3
+	VADDPS   96(BX)(DI*1), Y3, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(DI*1)
+	VMOVNTPS Y1, 32(CX)(DI*1)
+	VMOVNTPS Y2, 64(CX)(DI*1)
+	VMOVNTPS Y3, 96(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(DI*1)
 	VMOVUPS Y1, 32(CX)(DI*1)
 	VMOVUPS Y2, 64(CX)(DI*1)
 	VMOVUPS Y3, 96(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -3762,7 +4092,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func sumFourFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// func sumFourFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream uint8)
 // Requires: AVX
 TEXT ·sumFourFloat32AVX2(SB), NOSPLIT, $0-57
 	MOVQ dst+0(FP), AX
@@ -3777,49 +4107,59 @@ TEXT ·sumFourFloat32AVX2(SB), NOSPLIT, $0-57
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(R9*1), Y0
-	VADDPS  (BX)(R9*1), Y0, Y0
-	VMOVUPS (SI)(R9*1), Y1
-	VADDPS  (DI)(R9*1), Y1, Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS 32(DX)(R9*1), Y1
-	VADDPS  32(BX)(R9*1), Y1, Y1
-	VMOVUPS 32(SI)(R9*1), Y2
-	VADDPS  32(DI)(R9*1), Y2, Y2
-	VADDPS  Y2, Y1, Y1
-	VMOVUPS 64(DX)(R9*1), Y2
-	VADDPS  64(BX)(R9*1), Y2, Y2
-	VMOVUPS 64(SI)(R9*1), Y3
-	VADDPS  64(DI)(R9*1), Y3, Y3
-	VADDPS  Y3, Y2, Y2
-	VMOVUPS 96(DX)(R9*1), Y3
-	VADDPS  96(BX)(R9*1), Y3, Y3
-	VMOVUPS 96(SI)(R9*1), Y4
-	VADDPS  96(DI)(R9*1), Y4, Y4
-	VADDPS  Y4, Y3, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(R9*1), Y0
+	VADDPS   (BX)(R9*1), Y0, Y0
+	VMOVUPS  (SI)(R9*1), Y1
+	VADDPS   (DI)(R9*1), Y1, Y1
+	VADDPS   Y1, Y0, Y0
+	VMOVUPS  32(DX)(R9*1), Y1
+	VADDPS   32(BX)(R9*1), Y1, Y1
+	VMOVUPS  32(SI)(R9*1), Y2
+	VADDPS   32(DI)(R9*1), Y2, Y2
+	VADDPS   Y2, Y1, Y1
+	VMOVUPS  64(DX)(R9*1), Y2
+	VADDPS   64(BX)(R9*1), Y2, Y2
+	VMOVUPS  64(SI)(R9*1), Y3
+	VADDPS   64(DI)(R9*1), Y3, Y3
+	VADDPS   Y3, Y2, Y2
+	VMOVUPS  96(DX)(R9*1), Y3
+	VADDPS   96(BX)(R9*1), Y3, Y3
+	VMOVUPS  96(SI)(R9*1), Y4
+	VADDPS   96(DI)(R9*1), Y4, Y4
+	VADDPS   Y4, Y3, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+56(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(R9*1)
+	VMOVNTPS Y1, 32(CX)(R9*1)
+	VMOVNTPS Y2, 64(CX)(R9*1)
+	VMOVNTPS Y3, 96(CX)(R9*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(R9*1)
 	VMOVUPS Y1, 32(CX)(R9*1)
 	VMOVUPS Y2, 64(CX)(R9*1)
 	VMOVUPS Y3, 96(CX)(R9*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+56(FP), $0x00
-	JE       blockCached
+	CMPB     stream+56(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(R9*1)
 	VMOVNTPS Y1, 32(AX)(R9*1)
 	VMOVNTPS Y2, 64(AX)(R9*1)
 	VMOVNTPS Y3, 96(AX)(R9*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(R9*1)
 	VMOVUPS Y1, 32(AX)(R9*1)
 	VMOVUPS Y2, 64(AX)(R9*1)
 	VMOVUPS Y3, 96(AX)(R9*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, R9
 	SUBQ $0x00000080, R8
 	CMPQ R8, $0x00000080
@@ -3896,7 +4236,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func prodFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func prodFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX
 TEXT ·prodFloat32AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -3909,37 +4249,47 @@ TEXT ·prodFloat32AVX2(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Y0
-	VMULPS  (BX)(DI*1), Y0, Y0
-	VMOVUPS 32(DX)(DI*1), Y1
-	VMULPS  32(BX)(DI*1), Y1, Y1
-	VMOVUPS 64(DX)(DI*1), Y2
-	VMULPS  64(BX)(DI*1), Y2, Y2
-	VMOVUPS 96(DX)(DI*1), Y3
-	VMULPS  96(BX)(DI*1), Y3, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Y0
+	VMULPS   (BX)(DI*1), Y0, Y0
+	VMOVUPS  32(DX)(DI*1), Y1
+	VMULPS   32(BX)(DI*1), Y1, Y1
+	VMOVUPS  64(DX)(DI*1), Y2
+	VMULPS   64(BX)(DI*1), Y2, Y2
+	VMOVUPS  96(DX)(DI*1), Y3
+	VMULPS   96(BX)(DI*1), Y3, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(DI*1)
+	VMOVNTPS Y1, 32(CX)(DI*1)
+	VMOVNTPS Y2, 64(CX)(DI*1)
+	VMOVNTPS Y3, 96(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(DI*1)
 	VMOVUPS Y1, 32(CX)(DI*1)
 	VMOVUPS Y2, 64(CX)(DI*1)
 	VMOVUPS Y3, 96(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -4005,7 +4355,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func minFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func minFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX
 TEXT ·minFloat32AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -4018,49 +4368,59 @@ TEXT ·minFloat32AVX2(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Y0
-	VMOVUPS (BX)(DI*1), Y1
-	VMINPS  Y1, Y0, Y2
-	VMINPS  Y0, Y1, Y0
-	VORPS   Y0, Y2, Y0
-	VMOVUPS 32(DX)(DI*1), Y1
-	VMOVUPS 32(BX)(DI*1), Y2
-	VMINPS  Y2, Y1, Y3
-	VMINPS  Y1, Y2, Y1
-	VORPS   Y1, Y3, Y1
-	VMOVUPS 64(DX)(DI*1), Y2
-	VMOVUPS 64(BX)(DI*1), Y3
-	VMINPS  Y3, Y2, Y4
-	VMINPS  Y2, Y3, Y2
-	VORPS   Y2, Y4, Y2
-	VMOVUPS 96(DX)(DI*1), Y3
-	VMOVUPS 96(BX)(DI*1), Y4
-	VMINPS  Y4, Y3, Y5
-	VMINPS  Y3, Y4, Y3
-	VORPS   Y3, Y5, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Y0
+	VMOVUPS  (BX)(DI*1), Y1
+	VMINPS   Y1, Y0, Y2
+	VMINPS   Y0, Y1, Y0
+	VORPS    Y0, Y2, Y0
+	VMOVUPS  32(DX)(DI*1), Y1
+	VMOVUPS  32(BX)(DI*1), Y2
+	VMINPS   Y2, Y1, Y3
+	VMINPS   Y1, Y2, Y1
+	VORPS    Y1, Y3, Y1
+	VMOVUPS  64(DX)(DI*1), Y2
+	VMOVUPS  64(BX)(DI*1), Y3
+	VMINPS   Y3, Y2, Y4
+	VMINPS   Y2, Y3, Y2
+	VORPS    Y2, Y4, Y2
+	VMOVUPS  96(DX)(DI*1), Y3
+	VMOVUPS  96(BX)(DI*1), Y4
+	VMINPS   Y4, Y3, Y5
+	VMINPS   Y3, Y4, Y3
+	VORPS    Y3, Y5, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(DI*1)
+	VMOVNTPS Y1, 32(CX)(DI*1)
+	VMOVNTPS Y2, 64(CX)(DI*1)
+	VMOVNTPS Y3, 96(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(DI*1)
 	VMOVUPS Y1, 32(CX)(DI*1)
 	VMOVUPS Y2, 64(CX)(DI*1)
 	VMOVUPS Y3, 96(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -4133,7 +4493,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func maxFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func maxFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX
 TEXT ·maxFloat32AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -4146,57 +4506,67 @@ TEXT ·maxFloat32AVX2(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Y0
-	VMOVUPS (BX)(DI*1), Y1
-	VMAXPS  Y1, Y0, Y2
-	VMAXPS  Y0, Y1, Y0
-	VORPS   Y0, Y2, Y1
-	VXORPS  Y0, Y2, Y0
-	VSUBPS  Y0, Y1, Y0
-	VMOVUPS 32(DX)(DI*1), Y1
-	VMOVUPS 32(BX)(DI*1), Y2
-	VMAXPS  Y2, Y1, Y3
-	VMAXPS  Y1, Y2, Y1
-	VORPS   Y1, Y3, Y2
-	VXORPS  Y1, Y3, Y1
-	VSUBPS  Y1, Y2, Y1
-	VMOVUPS 64(DX)(DI*1), Y2
-	VMOVUPS 64(BX)(DI*1), Y3
-	VMAXPS  Y3, Y2, Y4
-	VMAXPS  Y2, Y3, Y2
-	VORPS   Y2, Y4, Y3
-	VXORPS  Y2, Y4, Y2
-	VSUBPS  Y2, Y3, Y2
-	VMOVUPS 96(DX)(DI*1), Y3
-	VMOVUPS 96(BX)(DI*1), Y4
-	VMAXPS  Y4, Y3, Y5
-	VMAXPS  Y3, Y4, Y3
-	VORPS   Y3, Y5, Y4
-	VXORPS  Y3, Y5, Y3
-	VSUBPS  Y3, Y4, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Y0
+	VMOVUPS  (BX)(DI*1), Y1
+	VMAXPS   Y1, Y0, Y2
+	VMAXPS   Y0, Y1, Y0
+	VORPS    Y0, Y2, Y1
+	VXORPS   Y0, Y2, Y0
+	VSUBPS   Y0, Y1, Y0
+	VMOVUPS  32(DX)(DI*1), Y1
+	VMOVUPS  32(BX)(DI*1), Y2
+	VMAXPS   Y2, Y1, Y3
+	VMAXPS   Y1, Y2, Y1
+	VORPS    Y1, Y3, Y2
+	VXORPS   Y1, Y3, Y1
+	VSUBPS   Y1, Y2, Y1
+	VMOVUPS  64(DX)(DI*1), Y2
+	VMOVUPS  64(BX)(DI*1), Y3
+	VMAXPS   Y3, Y2, Y4
+	VMAXPS   Y2, Y3, Y2
+	VORPS    Y2, Y4, Y3
+	VXORPS   Y2, Y4, Y2
+	VSUBPS   Y2, Y3, Y2
+	VMOVUPS  96(DX)(DI*1), Y3
+	VMOVUPS  96(BX)(DI*1), Y4
+	VMAXPS   Y4, Y3, Y5
+	VMAXPS   Y3, Y4, Y3
+	VORPS    Y3, Y5, Y4
+	VXORPS   Y3, Y5, Y3
+	VSUBPS   Y3, Y4, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(DI*1)
+	VMOVNTPS Y1, 32(CX)(DI*1)
+	VMOVNTPS Y2, 64(CX)(DI*1)
+	VMOVNTPS Y3, 96(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(DI*1)
 	VMOVUPS Y1, 32(CX)(DI*1)
 	VMOVUPS Y2, 64(CX)(DI*1)
 	VMOVUPS Y3, 96(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -4275,7 +4645,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func divideFloat32AVX2(dst *byte, dup *byte, src *byte, ranks int, n int, stream bool)
+// func divideFloat32AVX2(dst *byte, dup *byte, src *byte, ranks int, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·divideFloat32AVX2(SB), NOSPLIT, $0-41
 	MOVQ       dst+0(FP), AX
@@ -4301,27 +4671,37 @@ block:
 	VDIVPS       Y1, Y5, Y1
 	TESTQ        CX, CX
 	JZ           blockDst
-	VMOVUPS      Y2, (CX)(SI*1)
-	VMOVUPS      Y3, 32(CX)(SI*1)
-	VMOVUPS      Y4, 64(CX)(SI*1)
-	VMOVUPS      Y1, 96(CX)(SI*1)
+	CMPB         stream+40(FP), $0x02
+	JB           blockDupCached
+	VMOVNTPS     Y2, (CX)(SI*1)
+	VMOVNTPS     Y3, 32(CX)(SI*1)
+	VMOVNTPS     Y4, 64(CX)(SI*1)
+	VMOVNTPS     Y1, 96(CX)(SI*1)
+	JMP          blockDupDone
 
+blockDupCached:
+	VMOVUPS Y2, (CX)(SI*1)
+	VMOVUPS Y3, 32(CX)(SI*1)
+	VMOVUPS Y4, 64(CX)(SI*1)
+	VMOVUPS Y1, 96(CX)(SI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y2, (AX)(SI*1)
 	VMOVNTPS Y3, 32(AX)(SI*1)
 	VMOVNTPS Y4, 64(AX)(SI*1)
 	VMOVNTPS Y1, 96(AX)(SI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y2, (AX)(SI*1)
 	VMOVUPS Y3, 32(AX)(SI*1)
 	VMOVUPS Y4, 64(AX)(SI*1)
 	VMOVUPS Y1, 96(AX)(SI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, SI
 	SUBQ $0x00000080, BX
 	CMPQ BX, $0x00000080
@@ -4388,7 +4768,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func sumFloat64AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func sumFloat64AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX
 TEXT ·sumFloat64AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -4401,37 +4781,47 @@ TEXT ·sumFloat64AVX2(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Y0
-	VADDPD  (BX)(DI*1), Y0, Y0
-	VMOVUPS 32(DX)(DI*1), Y1
-	VADDPD  32(BX)(DI*1), Y1, Y1
-	VMOVUPS 64(DX)(DI*1), Y2
-	VADDPD  64(BX)(DI*1), Y2, Y2
-	VMOVUPS 96(DX)(DI*1), Y3
-	VADDPD  96(BX)(DI*1), Y3, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Y0
+	VADDPD   (BX)(DI*1), Y0, Y0
+	VMOVUPS  32(DX)(DI*1), Y1
+	VADDPD   32(BX)(DI*1), Y1, Y1
+	VMOVUPS  64(DX)(DI*1), Y2
+	VADDPD   64(BX)(DI*1), Y2, Y2
+	VMOVUPS  96(DX)(DI*1), Y3
+	VADDPD   96(BX)(DI*1), Y3, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(DI*1)
+	VMOVNTPS Y1, 32(CX)(DI*1)
+	VMOVNTPS Y2, 64(CX)(DI*1)
+	VMOVNTPS Y3, 96(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(DI*1)
 	VMOVUPS Y1, 32(CX)(DI*1)
 	VMOVUPS Y2, 64(CX)(DI*1)
 	VMOVUPS Y3, 96(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -4478,7 +4868,7 @@ wordEnd:
 	VZEROUPPER
 	RET
 
-// func sumFourFloat64AVX2(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// func sumFourFloat64AVX2(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream uint8)
 // Requires: AVX
 TEXT ·sumFourFloat64AVX2(SB), NOSPLIT, $0-57
 	MOVQ dst+0(FP), AX
@@ -4493,49 +4883,59 @@ TEXT ·sumFourFloat64AVX2(SB), NOSPLIT, $0-57
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(R9*1), Y0
-	VADDPD  (BX)(R9*1), Y0, Y0
-	VMOVUPS (SI)(R9*1), Y1
-	VADDPD  (DI)(R9*1), Y1, Y1
-	VADDPD  Y1, Y0, Y0
-	VMOVUPS 32(DX)(R9*1), Y1
-	VADDPD  32(BX)(R9*1), Y1, Y1
-	VMOVUPS 32(SI)(R9*1), Y2
-	VADDPD  32(DI)(R9*1), Y2, Y2
-	VADDPD  Y2, Y1, Y1
-	VMOVUPS 64(DX)(R9*1), Y2
-	VADDPD  64(BX)(R9*1), Y2, Y2
-	VMOVUPS 64(SI)(R9*1), Y3
-	VADDPD  64(DI)(R9*1), Y3, Y3
-	VADDPD  Y3, Y2, Y2
-	VMOVUPS 96(DX)(R9*1), Y3
-	VADDPD  96(BX)(R9*1), Y3, Y3
-	VMOVUPS 96(SI)(R9*1), Y4
-	VADDPD  96(DI)(R9*1), Y4, Y4
-	VADDPD  Y4, Y3, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(R9*1), Y0
+	VADDPD   (BX)(R9*1), Y0, Y0
+	VMOVUPS  (SI)(R9*1), Y1
+	VADDPD   (DI)(R9*1), Y1, Y1
+	VADDPD   Y1, Y0, Y0
+	VMOVUPS  32(DX)(R9*1), Y1
+	VADDPD   32(BX)(R9*1), Y1, Y1
+	VMOVUPS  32(SI)(R9*1), Y2
+	VADDPD   32(DI)(R9*1), Y2, Y2
+	VADDPD   Y2, Y1, Y1
+	VMOVUPS  64(DX)(R9*1), Y2
+	VADDPD   64(BX)(R9*1), Y2, Y2
+	VMOVUPS  64(SI)(R9*1), Y3
+	VADDPD   64(DI)(R9*1), Y3, Y3
+	VADDPD   Y3, Y2, Y2
+	VMOVUPS  96(DX)(R9*1), Y3
+	VADDPD   96(BX)(R9*1), Y3, Y3
+	VMOVUPS  96(SI)(R9*1), Y4
+	VADDPD   96(DI)(R9*1), Y4, Y4
+	VADDPD   Y4, Y3, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+56(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(R9*1)
+	VMOVNTPS Y1, 32(CX)(R9*1)
+	VMOVNTPS Y2, 64(CX)(R9*1)
+	VMOVNTPS Y3, 96(CX)(R9*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(R9*1)
 	VMOVUPS Y1, 32(CX)(R9*1)
 	VMOVUPS Y2, 64(CX)(R9*1)
 	VMOVUPS Y3, 96(CX)(R9*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+56(FP), $0x00
-	JE       blockCached
+	CMPB     stream+56(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(R9*1)
 	VMOVNTPS Y1, 32(AX)(R9*1)
 	VMOVNTPS Y2, 64(AX)(R9*1)
 	VMOVNTPS Y3, 96(AX)(R9*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(R9*1)
 	VMOVUPS Y1, 32(AX)(R9*1)
 	VMOVUPS Y2, 64(AX)(R9*1)
 	VMOVUPS Y3, 96(AX)(R9*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, R9
 	SUBQ $0x00000080, R8
 	CMPQ R8, $0x00000080
@@ -4589,7 +4989,7 @@ wordEnd:
 	VZEROUPPER
 	RET
 
-// func prodFloat64AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func prodFloat64AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX
 TEXT ·prodFloat64AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -4602,37 +5002,47 @@ TEXT ·prodFloat64AVX2(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Y0
-	VMULPD  (BX)(DI*1), Y0, Y0
-	VMOVUPS 32(DX)(DI*1), Y1
-	VMULPD  32(BX)(DI*1), Y1, Y1
-	VMOVUPS 64(DX)(DI*1), Y2
-	VMULPD  64(BX)(DI*1), Y2, Y2
-	VMOVUPS 96(DX)(DI*1), Y3
-	VMULPD  96(BX)(DI*1), Y3, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Y0
+	VMULPD   (BX)(DI*1), Y0, Y0
+	VMOVUPS  32(DX)(DI*1), Y1
+	VMULPD   32(BX)(DI*1), Y1, Y1
+	VMOVUPS  64(DX)(DI*1), Y2
+	VMULPD   64(BX)(DI*1), Y2, Y2
+	VMOVUPS  96(DX)(DI*1), Y3
+	VMULPD   96(BX)(DI*1), Y3, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(DI*1)
+	VMOVNTPS Y1, 32(CX)(DI*1)
+	VMOVNTPS Y2, 64(CX)(DI*1)
+	VMOVNTPS Y3, 96(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(DI*1)
 	VMOVUPS Y1, 32(CX)(DI*1)
 	VMOVUPS Y2, 64(CX)(DI*1)
 	VMOVUPS Y3, 96(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -4679,7 +5089,7 @@ wordEnd:
 	VZEROUPPER
 	RET
 
-// func minFloat64AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func minFloat64AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX
 TEXT ·minFloat64AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -4692,49 +5102,59 @@ TEXT ·minFloat64AVX2(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Y0
-	VMOVUPS (BX)(DI*1), Y1
-	VMINPD  Y1, Y0, Y2
-	VMINPD  Y0, Y1, Y0
-	VORPS   Y0, Y2, Y0
-	VMOVUPS 32(DX)(DI*1), Y1
-	VMOVUPS 32(BX)(DI*1), Y2
-	VMINPD  Y2, Y1, Y3
-	VMINPD  Y1, Y2, Y1
-	VORPS   Y1, Y3, Y1
-	VMOVUPS 64(DX)(DI*1), Y2
-	VMOVUPS 64(BX)(DI*1), Y3
-	VMINPD  Y3, Y2, Y4
-	VMINPD  Y2, Y3, Y2
-	VORPS   Y2, Y4, Y2
-	VMOVUPS 96(DX)(DI*1), Y3
-	VMOVUPS 96(BX)(DI*1), Y4
-	VMINPD  Y4, Y3, Y5
-	VMINPD  Y3, Y4, Y3
-	VORPS   Y3, Y5, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Y0
+	VMOVUPS  (BX)(DI*1), Y1
+	VMINPD   Y1, Y0, Y2
+	VMINPD   Y0, Y1, Y0
+	VORPS    Y0, Y2, Y0
+	VMOVUPS  32(DX)(DI*1), Y1
+	VMOVUPS  32(BX)(DI*1), Y2
+	VMINPD   Y2, Y1, Y3
+	VMINPD   Y1, Y2, Y1
+	VORPS    Y1, Y3, Y1
+	VMOVUPS  64(DX)(DI*1), Y2
+	VMOVUPS  64(BX)(DI*1), Y3
+	VMINPD   Y3, Y2, Y4
+	VMINPD   Y2, Y3, Y2
+	VORPS    Y2, Y4, Y2
+	VMOVUPS  96(DX)(DI*1), Y3
+	VMOVUPS  96(BX)(DI*1), Y4
+	VMINPD   Y4, Y3, Y5
+	VMINPD   Y3, Y4, Y3
+	VORPS    Y3, Y5, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(DI*1)
+	VMOVNTPS Y1, 32(CX)(DI*1)
+	VMOVNTPS Y2, 64(CX)(DI*1)
+	VMOVNTPS Y3, 96(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(DI*1)
 	VMOVUPS Y1, 32(CX)(DI*1)
 	VMOVUPS Y2, 64(CX)(DI*1)
 	VMOVUPS Y3, 96(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -4786,7 +5206,7 @@ wordEnd:
 	VZEROUPPER
 	RET
 
-// func maxFloat64AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func maxFloat64AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX
 TEXT ·maxFloat64AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -4799,57 +5219,67 @@ TEXT ·maxFloat64AVX2(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Y0
-	VMOVUPS (BX)(DI*1), Y1
-	VMAXPD  Y1, Y0, Y2
-	VMAXPD  Y0, Y1, Y0
-	VORPS   Y0, Y2, Y1
-	VXORPS  Y0, Y2, Y0
-	VSUBPD  Y0, Y1, Y0
-	VMOVUPS 32(DX)(DI*1), Y1
-	VMOVUPS 32(BX)(DI*1), Y2
-	VMAXPD  Y2, Y1, Y3
-	VMAXPD  Y1, Y2, Y1
-	VORPS   Y1, Y3, Y2
-	VXORPS  Y1, Y3, Y1
-	VSUBPD  Y1, Y2, Y1
-	VMOVUPS 64(DX)(DI*1), Y2
-	VMOVUPS 64(BX)(DI*1), Y3
-	VMAXPD  Y3, Y2, Y4
-	VMAXPD  Y2, Y3, Y2
-	VORPS   Y2, Y4, Y3
-	VXORPS  Y2, Y4, Y2
-	VSUBPD  Y2, Y3, Y2
-	VMOVUPS 96(DX)(DI*1), Y3
-	VMOVUPS 96(BX)(DI*1), Y4
-	VMAXPD  Y4, Y3, Y5
-	VMAXPD  Y3, Y4, Y3
-	VORPS   Y3, Y5, Y4
-	VXORPS  Y3, Y5, Y3
-	VSUBPD  Y3, Y4, Y3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Y0
+	VMOVUPS  (BX)(DI*1), Y1
+	VMAXPD   Y1, Y0, Y2
+	VMAXPD   Y0, Y1, Y0
+	VORPS    Y0, Y2, Y1
+	VXORPS   Y0, Y2, Y0
+	VSUBPD   Y0, Y1, Y0
+	VMOVUPS  32(DX)(DI*1), Y1
+	VMOVUPS  32(BX)(DI*1), Y2
+	VMAXPD   Y2, Y1, Y3
+	VMAXPD   Y1, Y2, Y1
+	VORPS    Y1, Y3, Y2
+	VXORPS   Y1, Y3, Y1
+	VSUBPD   Y1, Y2, Y1
+	VMOVUPS  64(DX)(DI*1), Y2
+	VMOVUPS  64(BX)(DI*1), Y3
+	VMAXPD   Y3, Y2, Y4
+	VMAXPD   Y2, Y3, Y2
+	VORPS    Y2, Y4, Y3
+	VXORPS   Y2, Y4, Y2
+	VSUBPD   Y2, Y3, Y2
+	VMOVUPS  96(DX)(DI*1), Y3
+	VMOVUPS  96(BX)(DI*1), Y4
+	VMAXPD   Y4, Y3, Y5
+	VMAXPD   Y3, Y4, Y3
+	VORPS    Y3, Y5, Y4
+	VXORPS   Y3, Y5, Y3
+	VSUBPD   Y3, Y4, Y3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Y0, (CX)(DI*1)
+	VMOVNTPS Y1, 32(CX)(DI*1)
+	VMOVNTPS Y2, 64(CX)(DI*1)
+	VMOVNTPS Y3, 96(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Y0, (CX)(DI*1)
 	VMOVUPS Y1, 32(CX)(DI*1)
 	VMOVUPS Y2, 64(CX)(DI*1)
 	VMOVUPS Y3, 96(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -4905,7 +5335,7 @@ wordEnd:
 	VZEROUPPER
 	RET
 
-// func divideFloat64AVX2(dst *byte, dup *byte, src *byte, ranks int, n int, stream bool)
+// func divideFloat64AVX2(dst *byte, dup *byte, src *byte, ranks int, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·divideFloat64AVX2(SB), NOSPLIT, $0-41
 	MOVQ       dst+0(FP), AX
@@ -4931,27 +5361,37 @@ block:
 	VDIVPD       Y1, Y5, Y1
 	TESTQ        CX, CX
 	JZ           blockDst
-	VMOVUPS      Y2, (CX)(SI*1)
-	VMOVUPS      Y3, 32(CX)(SI*1)
-	VMOVUPS      Y4, 64(CX)(SI*1)
-	VMOVUPS      Y1, 96(CX)(SI*1)
+	CMPB         stream+40(FP), $0x02
+	JB           blockDupCached
+	VMOVNTPS     Y2, (CX)(SI*1)
+	VMOVNTPS     Y3, 32(CX)(SI*1)
+	VMOVNTPS     Y4, 64(CX)(SI*1)
+	VMOVNTPS     Y1, 96(CX)(SI*1)
+	JMP          blockDupDone
 
+blockDupCached:
+	VMOVUPS Y2, (CX)(SI*1)
+	VMOVUPS Y3, 32(CX)(SI*1)
+	VMOVUPS Y4, 64(CX)(SI*1)
+	VMOVUPS Y1, 96(CX)(SI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y2, (AX)(SI*1)
 	VMOVNTPS Y3, 32(AX)(SI*1)
 	VMOVNTPS Y4, 64(AX)(SI*1)
 	VMOVNTPS Y1, 96(AX)(SI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y2, (AX)(SI*1)
 	VMOVUPS Y3, 32(AX)(SI*1)
 	VMOVUPS Y4, 64(AX)(SI*1)
 	VMOVUPS Y1, 96(AX)(SI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, SI
 	SUBQ $0x00000080, BX
 	CMPQ BX, $0x00000080
@@ -4999,7 +5439,7 @@ wordEnd:
 	VZEROUPPER
 	RET
 
-// func sumFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func sumFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, F16C
 TEXT ·sumFloat16AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -5030,27 +5470,37 @@ block:
 	VCVTPS2PH $0x00, Y3, X3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   X0, (CX)(DI*1)
-	VMOVUPS   X1, 16(CX)(DI*1)
-	VMOVUPS   X2, 32(CX)(DI*1)
-	VMOVUPS   X3, 48(CX)(DI*1)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  X0, (CX)(DI*1)
+	VMOVNTPS  X1, 16(CX)(DI*1)
+	VMOVNTPS  X2, 32(CX)(DI*1)
+	VMOVNTPS  X3, 48(CX)(DI*1)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS X0, (CX)(DI*1)
+	VMOVUPS X1, 16(CX)(DI*1)
+	VMOVUPS X2, 32(CX)(DI*1)
+	VMOVUPS X3, 48(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS X0, (AX)(DI*1)
 	VMOVNTPS X1, 16(AX)(DI*1)
 	VMOVNTPS X2, 32(AX)(DI*1)
 	VMOVNTPS X3, 48(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS X0, (AX)(DI*1)
 	VMOVUPS X1, 16(AX)(DI*1)
 	VMOVUPS X2, 32(AX)(DI*1)
 	VMOVUPS X3, 48(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000040, SI
 	CMPQ SI, $0x00000040
@@ -5126,7 +5576,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func sumFourFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// func sumFourFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream uint8)
 // Requires: AVX, F16C
 TEXT ·sumFourFloat16AVX2(SB), NOSPLIT, $0-57
 	MOVQ dst+0(FP), AX
@@ -5175,27 +5625,37 @@ block:
 	VCVTPS2PH $0x00, Y3, X3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   X0, (CX)(R9*1)
-	VMOVUPS   X1, 16(CX)(R9*1)
-	VMOVUPS   X2, 32(CX)(R9*1)
-	VMOVUPS   X3, 48(CX)(R9*1)
+	CMPB      stream+56(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  X0, (CX)(R9*1)
+	VMOVNTPS  X1, 16(CX)(R9*1)
+	VMOVNTPS  X2, 32(CX)(R9*1)
+	VMOVNTPS  X3, 48(CX)(R9*1)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS X0, (CX)(R9*1)
+	VMOVUPS X1, 16(CX)(R9*1)
+	VMOVUPS X2, 32(CX)(R9*1)
+	VMOVUPS X3, 48(CX)(R9*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+56(FP), $0x00
-	JE       blockCached
+	CMPB     stream+56(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS X0, (AX)(R9*1)
 	VMOVNTPS X1, 16(AX)(R9*1)
 	VMOVNTPS X2, 32(AX)(R9*1)
 	VMOVNTPS X3, 48(AX)(R9*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS X0, (AX)(R9*1)
 	VMOVUPS X1, 16(AX)(R9*1)
 	VMOVUPS X2, 32(AX)(R9*1)
 	VMOVUPS X3, 48(AX)(R9*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, R9
 	SUBQ $0x00000040, R8
 	CMPQ R8, $0x00000040
@@ -5289,7 +5749,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func prodFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func prodFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, F16C
 TEXT ·prodFloat16AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -5320,27 +5780,37 @@ block:
 	VCVTPS2PH $0x00, Y3, X3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   X0, (CX)(DI*1)
-	VMOVUPS   X1, 16(CX)(DI*1)
-	VMOVUPS   X2, 32(CX)(DI*1)
-	VMOVUPS   X3, 48(CX)(DI*1)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  X0, (CX)(DI*1)
+	VMOVNTPS  X1, 16(CX)(DI*1)
+	VMOVNTPS  X2, 32(CX)(DI*1)
+	VMOVNTPS  X3, 48(CX)(DI*1)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS X0, (CX)(DI*1)
+	VMOVUPS X1, 16(CX)(DI*1)
+	VMOVUPS X2, 32(CX)(DI*1)
+	VMOVUPS X3, 48(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS X0, (AX)(DI*1)
 	VMOVNTPS X1, 16(AX)(DI*1)
 	VMOVNTPS X2, 32(AX)(DI*1)
 	VMOVNTPS X3, 48(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS X0, (AX)(DI*1)
 	VMOVUPS X1, 16(AX)(DI*1)
 	VMOVUPS X2, 32(AX)(DI*1)
 	VMOVUPS X3, 48(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000040, SI
 	CMPQ SI, $0x00000040
@@ -5416,7 +5886,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func minFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func minFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, F16C
 TEXT ·minFloat16AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -5455,27 +5925,37 @@ block:
 	VCVTPS2PH $0x00, Y3, X3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   X0, (CX)(DI*1)
-	VMOVUPS   X1, 16(CX)(DI*1)
-	VMOVUPS   X2, 32(CX)(DI*1)
-	VMOVUPS   X3, 48(CX)(DI*1)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  X0, (CX)(DI*1)
+	VMOVNTPS  X1, 16(CX)(DI*1)
+	VMOVNTPS  X2, 32(CX)(DI*1)
+	VMOVNTPS  X3, 48(CX)(DI*1)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS X0, (CX)(DI*1)
+	VMOVUPS X1, 16(CX)(DI*1)
+	VMOVUPS X2, 32(CX)(DI*1)
+	VMOVUPS X3, 48(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS X0, (AX)(DI*1)
 	VMOVNTPS X1, 16(AX)(DI*1)
 	VMOVNTPS X2, 32(AX)(DI*1)
 	VMOVNTPS X3, 48(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS X0, (AX)(DI*1)
 	VMOVUPS X1, 16(AX)(DI*1)
 	VMOVUPS X2, 32(AX)(DI*1)
 	VMOVUPS X3, 48(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000040, SI
 	CMPQ SI, $0x00000040
@@ -5557,7 +6037,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func maxFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func maxFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, F16C
 TEXT ·maxFloat16AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -5604,27 +6084,37 @@ block:
 	VCVTPS2PH $0x00, Y3, X3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   X0, (CX)(DI*1)
-	VMOVUPS   X1, 16(CX)(DI*1)
-	VMOVUPS   X2, 32(CX)(DI*1)
-	VMOVUPS   X3, 48(CX)(DI*1)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  X0, (CX)(DI*1)
+	VMOVNTPS  X1, 16(CX)(DI*1)
+	VMOVNTPS  X2, 32(CX)(DI*1)
+	VMOVNTPS  X3, 48(CX)(DI*1)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS X0, (CX)(DI*1)
+	VMOVUPS X1, 16(CX)(DI*1)
+	VMOVUPS X2, 32(CX)(DI*1)
+	VMOVUPS X3, 48(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS X0, (AX)(DI*1)
 	VMOVNTPS X1, 16(AX)(DI*1)
 	VMOVNTPS X2, 32(AX)(DI*1)
 	VMOVNTPS X3, 48(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS X0, (AX)(DI*1)
 	VMOVUPS X1, 16(AX)(DI*1)
 	VMOVUPS X2, 32(AX)(DI*1)
 	VMOVUPS X3, 48(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000040, SI
 	CMPQ SI, $0x00000040
@@ -5712,7 +6202,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func convertFloat16ToFloat32AVX2(dst *byte, dup *byte, src *byte, ranks int, n int, stream bool)
+// func convertFloat16ToFloat32AVX2(dst *byte, dup *byte, src *byte, ranks int, n int, stream uint8)
 // Requires: AVX, F16C
 TEXT ·convertFloat16ToFloat32AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -5731,27 +6221,37 @@ block:
 	VCVTPH2PS 48(DX)(SI*1), Y3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Y0, (CX)(SI*2)
-	VMOVUPS   Y1, 32(CX)(SI*2)
-	VMOVUPS   Y2, 64(CX)(SI*2)
-	VMOVUPS   Y3, 96(CX)(SI*2)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Y0, (CX)(SI*2)
+	VMOVNTPS  Y1, 32(CX)(SI*2)
+	VMOVNTPS  Y2, 64(CX)(SI*2)
+	VMOVNTPS  Y3, 96(CX)(SI*2)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(SI*2)
+	VMOVUPS Y1, 32(CX)(SI*2)
+	VMOVUPS Y2, 64(CX)(SI*2)
+	VMOVUPS Y3, 96(CX)(SI*2)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(SI*2)
 	VMOVNTPS Y1, 32(AX)(SI*2)
 	VMOVNTPS Y2, 64(AX)(SI*2)
 	VMOVNTPS Y3, 96(AX)(SI*2)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(SI*2)
 	VMOVUPS Y1, 32(AX)(SI*2)
 	VMOVUPS Y2, 64(AX)(SI*2)
 	VMOVUPS Y3, 96(AX)(SI*2)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, SI
 	SUBQ $0x00000040, BX
 	CMPQ BX, $0x00000040
@@ -5815,7 +6315,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func sumFloat16ToFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func sumFloat16ToFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, F16C
 TEXT ·sumFloat16ToFloat32AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -5843,27 +6343,37 @@ block:
 	VADDPS    Y4, Y3, Y3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Y0, (CX)(DI*2)
-	VMOVUPS   Y1, 32(CX)(DI*2)
-	VMOVUPS   Y2, 64(CX)(DI*2)
-	VMOVUPS   Y3, 96(CX)(DI*2)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Y0, (CX)(DI*2)
+	VMOVNTPS  Y1, 32(CX)(DI*2)
+	VMOVNTPS  Y2, 64(CX)(DI*2)
+	VMOVNTPS  Y3, 96(CX)(DI*2)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(DI*2)
+	VMOVUPS Y1, 32(CX)(DI*2)
+	VMOVUPS Y2, 64(CX)(DI*2)
+	VMOVUPS Y3, 96(CX)(DI*2)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*2)
 	VMOVNTPS Y1, 32(AX)(DI*2)
 	VMOVNTPS Y2, 64(AX)(DI*2)
 	VMOVNTPS Y3, 96(AX)(DI*2)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*2)
 	VMOVUPS Y1, 32(AX)(DI*2)
 	VMOVUPS Y2, 64(AX)(DI*2)
 	VMOVUPS Y3, 96(AX)(DI*2)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000040, SI
 	CMPQ SI, $0x00000040
@@ -5936,7 +6446,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func sumFourFloat16ToFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// func sumFourFloat16ToFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream uint8)
 // Requires: AVX, F16C
 TEXT ·sumFourFloat16ToFloat32AVX2(SB), NOSPLIT, $0-57
 	MOVQ dst+0(FP), AX
@@ -5982,27 +6492,37 @@ block:
 	VADDPS    Y4, Y3, Y3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Y0, (CX)(R9*2)
-	VMOVUPS   Y1, 32(CX)(R9*2)
-	VMOVUPS   Y2, 64(CX)(R9*2)
-	VMOVUPS   Y3, 96(CX)(R9*2)
+	CMPB      stream+56(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Y0, (CX)(R9*2)
+	VMOVNTPS  Y1, 32(CX)(R9*2)
+	VMOVNTPS  Y2, 64(CX)(R9*2)
+	VMOVNTPS  Y3, 96(CX)(R9*2)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(R9*2)
+	VMOVUPS Y1, 32(CX)(R9*2)
+	VMOVUPS Y2, 64(CX)(R9*2)
+	VMOVUPS Y3, 96(CX)(R9*2)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+56(FP), $0x00
-	JE       blockCached
+	CMPB     stream+56(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(R9*2)
 	VMOVNTPS Y1, 32(AX)(R9*2)
 	VMOVNTPS Y2, 64(AX)(R9*2)
 	VMOVNTPS Y3, 96(AX)(R9*2)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(R9*2)
 	VMOVUPS Y1, 32(AX)(R9*2)
 	VMOVUPS Y2, 64(AX)(R9*2)
 	VMOVUPS Y3, 96(AX)(R9*2)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, R9
 	SUBQ $0x00000040, R8
 	CMPQ R8, $0x00000040
@@ -6093,7 +6613,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func prodFloat16ToFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func prodFloat16ToFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, F16C
 TEXT ·prodFloat16ToFloat32AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -6121,27 +6641,37 @@ block:
 	VMULPS    Y4, Y3, Y3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Y0, (CX)(DI*2)
-	VMOVUPS   Y1, 32(CX)(DI*2)
-	VMOVUPS   Y2, 64(CX)(DI*2)
-	VMOVUPS   Y3, 96(CX)(DI*2)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Y0, (CX)(DI*2)
+	VMOVNTPS  Y1, 32(CX)(DI*2)
+	VMOVNTPS  Y2, 64(CX)(DI*2)
+	VMOVNTPS  Y3, 96(CX)(DI*2)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(DI*2)
+	VMOVUPS Y1, 32(CX)(DI*2)
+	VMOVUPS Y2, 64(CX)(DI*2)
+	VMOVUPS Y3, 96(CX)(DI*2)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*2)
 	VMOVNTPS Y1, 32(AX)(DI*2)
 	VMOVNTPS Y2, 64(AX)(DI*2)
 	VMOVNTPS Y3, 96(AX)(DI*2)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*2)
 	VMOVUPS Y1, 32(AX)(DI*2)
 	VMOVUPS Y2, 64(AX)(DI*2)
 	VMOVUPS Y3, 96(AX)(DI*2)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000040, SI
 	CMPQ SI, $0x00000040
@@ -6214,7 +6744,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func minFloat16ToFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func minFloat16ToFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, F16C
 TEXT ·minFloat16ToFloat32AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -6250,27 +6780,37 @@ block:
 	VORPS     Y3, Y5, Y3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Y0, (CX)(DI*2)
-	VMOVUPS   Y1, 32(CX)(DI*2)
-	VMOVUPS   Y2, 64(CX)(DI*2)
-	VMOVUPS   Y3, 96(CX)(DI*2)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Y0, (CX)(DI*2)
+	VMOVNTPS  Y1, 32(CX)(DI*2)
+	VMOVNTPS  Y2, 64(CX)(DI*2)
+	VMOVNTPS  Y3, 96(CX)(DI*2)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(DI*2)
+	VMOVUPS Y1, 32(CX)(DI*2)
+	VMOVUPS Y2, 64(CX)(DI*2)
+	VMOVUPS Y3, 96(CX)(DI*2)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*2)
 	VMOVNTPS Y1, 32(AX)(DI*2)
 	VMOVNTPS Y2, 64(AX)(DI*2)
 	VMOVNTPS Y3, 96(AX)(DI*2)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*2)
 	VMOVUPS Y1, 32(AX)(DI*2)
 	VMOVUPS Y2, 64(AX)(DI*2)
 	VMOVUPS Y3, 96(AX)(DI*2)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000040, SI
 	CMPQ SI, $0x00000040
@@ -6349,7 +6889,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func maxFloat16ToFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func maxFloat16ToFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, F16C
 TEXT ·maxFloat16ToFloat32AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -6393,27 +6933,37 @@ block:
 	VSUBPS    Y3, Y4, Y3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Y0, (CX)(DI*2)
-	VMOVUPS   Y1, 32(CX)(DI*2)
-	VMOVUPS   Y2, 64(CX)(DI*2)
-	VMOVUPS   Y3, 96(CX)(DI*2)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Y0, (CX)(DI*2)
+	VMOVNTPS  Y1, 32(CX)(DI*2)
+	VMOVNTPS  Y2, 64(CX)(DI*2)
+	VMOVNTPS  Y3, 96(CX)(DI*2)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(DI*2)
+	VMOVUPS Y1, 32(CX)(DI*2)
+	VMOVUPS Y2, 64(CX)(DI*2)
+	VMOVUPS Y3, 96(CX)(DI*2)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*2)
 	VMOVNTPS Y1, 32(AX)(DI*2)
 	VMOVNTPS Y2, 64(AX)(DI*2)
 	VMOVNTPS Y3, 96(AX)(DI*2)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*2)
 	VMOVUPS Y1, 32(AX)(DI*2)
 	VMOVUPS Y2, 64(AX)(DI*2)
 	VMOVUPS Y3, 96(AX)(DI*2)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000040, SI
 	CMPQ SI, $0x00000040
@@ -6498,7 +7048,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func convertFloat32ToFloat16AVX2(dst *byte, dup *byte, src *byte, ranks int, n int, stream bool)
+// func convertFloat32ToFloat16AVX2(dst *byte, dup *byte, src *byte, ranks int, n int, stream uint8)
 // Requires: AVX, F16C
 TEXT ·convertFloat32ToFloat16AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -6520,27 +7070,37 @@ block:
 	VCVTPS2PH $0x00, Y3, X3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   X0, (CX)(SI*1)
-	VMOVUPS   X1, 16(CX)(SI*1)
-	VMOVUPS   X2, 32(CX)(SI*1)
-	VMOVUPS   X3, 48(CX)(SI*1)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  X0, (CX)(SI*1)
+	VMOVNTPS  X1, 16(CX)(SI*1)
+	VMOVNTPS  X2, 32(CX)(SI*1)
+	VMOVNTPS  X3, 48(CX)(SI*1)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS X0, (CX)(SI*1)
+	VMOVUPS X1, 16(CX)(SI*1)
+	VMOVUPS X2, 32(CX)(SI*1)
+	VMOVUPS X3, 48(CX)(SI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS X0, (AX)(SI*1)
 	VMOVNTPS X1, 16(AX)(SI*1)
 	VMOVNTPS X2, 32(AX)(SI*1)
 	VMOVNTPS X3, 48(AX)(SI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS X0, (AX)(SI*1)
 	VMOVUPS X1, 16(AX)(SI*1)
 	VMOVUPS X2, 32(AX)(SI*1)
 	VMOVUPS X3, 48(AX)(SI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, SI
 	SUBQ $0x00000040, BX
 	CMPQ BX, $0x00000040
@@ -6604,7 +7164,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func sumFloat32ToFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func sumFloat32ToFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, F16C
 TEXT ·sumFloat32ToFloat16AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -6631,27 +7191,37 @@ block:
 	VCVTPS2PH $0x00, Y3, X3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   X0, (CX)(DI*1)
-	VMOVUPS   X1, 16(CX)(DI*1)
-	VMOVUPS   X2, 32(CX)(DI*1)
-	VMOVUPS   X3, 48(CX)(DI*1)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  X0, (CX)(DI*1)
+	VMOVNTPS  X1, 16(CX)(DI*1)
+	VMOVNTPS  X2, 32(CX)(DI*1)
+	VMOVNTPS  X3, 48(CX)(DI*1)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS X0, (CX)(DI*1)
+	VMOVUPS X1, 16(CX)(DI*1)
+	VMOVUPS X2, 32(CX)(DI*1)
+	VMOVUPS X3, 48(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS X0, (AX)(DI*1)
 	VMOVNTPS X1, 16(AX)(DI*1)
 	VMOVNTPS X2, 32(AX)(DI*1)
 	VMOVNTPS X3, 48(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS X0, (AX)(DI*1)
 	VMOVUPS X1, 16(AX)(DI*1)
 	VMOVUPS X2, 32(AX)(DI*1)
 	VMOVUPS X3, 48(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000040, SI
 	CMPQ SI, $0x00000040
@@ -6720,7 +7290,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func prodFloat32ToFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func prodFloat32ToFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, F16C
 TEXT ·prodFloat32ToFloat16AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -6747,27 +7317,37 @@ block:
 	VCVTPS2PH $0x00, Y3, X3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   X0, (CX)(DI*1)
-	VMOVUPS   X1, 16(CX)(DI*1)
-	VMOVUPS   X2, 32(CX)(DI*1)
-	VMOVUPS   X3, 48(CX)(DI*1)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  X0, (CX)(DI*1)
+	VMOVNTPS  X1, 16(CX)(DI*1)
+	VMOVNTPS  X2, 32(CX)(DI*1)
+	VMOVNTPS  X3, 48(CX)(DI*1)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS X0, (CX)(DI*1)
+	VMOVUPS X1, 16(CX)(DI*1)
+	VMOVUPS X2, 32(CX)(DI*1)
+	VMOVUPS X3, 48(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS X0, (AX)(DI*1)
 	VMOVNTPS X1, 16(AX)(DI*1)
 	VMOVNTPS X2, 32(AX)(DI*1)
 	VMOVNTPS X3, 48(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS X0, (AX)(DI*1)
 	VMOVUPS X1, 16(AX)(DI*1)
 	VMOVUPS X2, 32(AX)(DI*1)
 	VMOVUPS X3, 48(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000040, SI
 	CMPQ SI, $0x00000040
@@ -6836,7 +7416,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func minFloat32ToFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func minFloat32ToFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, F16C
 TEXT ·minFloat32ToFloat16AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -6875,27 +7455,37 @@ block:
 	VCVTPS2PH $0x00, Y3, X3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   X0, (CX)(DI*1)
-	VMOVUPS   X1, 16(CX)(DI*1)
-	VMOVUPS   X2, 32(CX)(DI*1)
-	VMOVUPS   X3, 48(CX)(DI*1)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  X0, (CX)(DI*1)
+	VMOVNTPS  X1, 16(CX)(DI*1)
+	VMOVNTPS  X2, 32(CX)(DI*1)
+	VMOVNTPS  X3, 48(CX)(DI*1)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS X0, (CX)(DI*1)
+	VMOVUPS X1, 16(CX)(DI*1)
+	VMOVUPS X2, 32(CX)(DI*1)
+	VMOVUPS X3, 48(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS X0, (AX)(DI*1)
 	VMOVNTPS X1, 16(AX)(DI*1)
 	VMOVNTPS X2, 32(AX)(DI*1)
 	VMOVNTPS X3, 48(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS X0, (AX)(DI*1)
 	VMOVUPS X1, 16(AX)(DI*1)
 	VMOVUPS X2, 32(AX)(DI*1)
 	VMOVUPS X3, 48(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000040, SI
 	CMPQ SI, $0x00000040
@@ -6971,7 +7561,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func maxFloat32ToFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func maxFloat32ToFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, F16C
 TEXT ·maxFloat32ToFloat16AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -7018,27 +7608,37 @@ block:
 	VCVTPS2PH $0x00, Y3, X3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   X0, (CX)(DI*1)
-	VMOVUPS   X1, 16(CX)(DI*1)
-	VMOVUPS   X2, 32(CX)(DI*1)
-	VMOVUPS   X3, 48(CX)(DI*1)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  X0, (CX)(DI*1)
+	VMOVNTPS  X1, 16(CX)(DI*1)
+	VMOVNTPS  X2, 32(CX)(DI*1)
+	VMOVNTPS  X3, 48(CX)(DI*1)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS X0, (CX)(DI*1)
+	VMOVUPS X1, 16(CX)(DI*1)
+	VMOVUPS X2, 32(CX)(DI*1)
+	VMOVUPS X3, 48(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS X0, (AX)(DI*1)
 	VMOVNTPS X1, 16(AX)(DI*1)
 	VMOVNTPS X2, 32(AX)(DI*1)
 	VMOVNTPS X3, 48(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS X0, (AX)(DI*1)
 	VMOVUPS X1, 16(AX)(DI*1)
 	VMOVUPS X2, 32(AX)(DI*1)
 	VMOVUPS X3, 48(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000040, SI
 	CMPQ SI, $0x00000040
@@ -7120,7 +7720,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func divideFloat32ToFloat16AVX2(dst *byte, dup *byte, src *byte, ranks int, n int, stream bool)
+// func divideFloat32ToFloat16AVX2(dst *byte, dup *byte, src *byte, ranks int, n int, stream uint8)
 // Requires: AVX, AVX2, F16C
 TEXT ·divideFloat32ToFloat16AVX2(SB), NOSPLIT, $0-41
 	MOVQ       dst+0(FP), AX
@@ -7150,27 +7750,37 @@ block:
 	VCVTPS2PH    $0x00, Y1, X1
 	TESTQ        CX, CX
 	JZ           blockDst
-	VMOVUPS      X2, (CX)(SI*1)
-	VMOVUPS      X3, 16(CX)(SI*1)
-	VMOVUPS      X4, 32(CX)(SI*1)
-	VMOVUPS      X1, 48(CX)(SI*1)
+	CMPB         stream+40(FP), $0x02
+	JB           blockDupCached
+	VMOVNTPS     X2, (CX)(SI*1)
+	VMOVNTPS     X3, 16(CX)(SI*1)
+	VMOVNTPS     X4, 32(CX)(SI*1)
+	VMOVNTPS     X1, 48(CX)(SI*1)
+	JMP          blockDupDone
 
+blockDupCached:
+	VMOVUPS X2, (CX)(SI*1)
+	VMOVUPS X3, 16(CX)(SI*1)
+	VMOVUPS X4, 32(CX)(SI*1)
+	VMOVUPS X1, 48(CX)(SI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS X2, (AX)(SI*1)
 	VMOVNTPS X3, 16(AX)(SI*1)
 	VMOVNTPS X4, 32(AX)(SI*1)
 	VMOVNTPS X1, 48(AX)(SI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS X2, (AX)(SI*1)
 	VMOVUPS X3, 16(AX)(SI*1)
 	VMOVUPS X4, 32(AX)(SI*1)
 	VMOVUPS X1, 48(AX)(SI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, SI
 	SUBQ $0x00000040, BX
 	CMPQ BX, $0x00000040
@@ -7240,7 +7850,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func sumBFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func sumBFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·sumBFloat16AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -7318,27 +7928,37 @@ block:
 	VPACKUSDW    X2, X0, X2
 	TESTQ        CX, CX
 	JZ           blockDst
-	VMOVUPS      X1, (CX)(DI*1)
-	VMOVUPS      X5, 16(CX)(DI*1)
-	VMOVUPS      X6, 32(CX)(DI*1)
-	VMOVUPS      X2, 48(CX)(DI*1)
+	CMPB         stream+40(FP), $0x02
+	JB           blockDupCached
+	VMOVNTPS     X1, (CX)(DI*1)
+	VMOVNTPS     X5, 16(CX)(DI*1)
+	VMOVNTPS     X6, 32(CX)(DI*1)
+	VMOVNTPS     X2, 48(CX)(DI*1)
+	JMP          blockDupDone
 
+blockDupCached:
+	VMOVUPS X1, (CX)(DI*1)
+	VMOVUPS X5, 16(CX)(DI*1)
+	VMOVUPS X6, 32(CX)(DI*1)
+	VMOVUPS X2, 48(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS X1, (AX)(DI*1)
 	VMOVNTPS X5, 16(AX)(DI*1)
 	VMOVNTPS X6, 32(AX)(DI*1)
 	VMOVNTPS X2, 48(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS X1, (AX)(DI*1)
 	VMOVUPS X5, 16(AX)(DI*1)
 	VMOVUPS X6, 32(AX)(DI*1)
 	VMOVUPS X2, 48(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000040, SI
 	CMPQ SI, $0x00000040
@@ -7463,7 +8083,7 @@ GLOBL bits00007fff00007fff<>(SB), RODATA|NOPTR, $8
 DATA bits0040000000400000<>+0(SB)/8, $0x0040000000400000
 GLOBL bits0040000000400000<>(SB), RODATA|NOPTR, $8
 
-// func sumFourBFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// func sumFourBFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·sumFourBFloat16AVX2(SB), NOSPLIT, $0-57
 	MOVQ dst+0(FP), AX
@@ -7567,27 +8187,37 @@ block:
 	VPACKUSDW    X2, X0, X2
 	TESTQ        CX, CX
 	JZ           blockDst
-	VMOVUPS      X1, (CX)(R9*1)
-	VMOVUPS      X5, 16(CX)(R9*1)
-	VMOVUPS      X6, 32(CX)(R9*1)
-	VMOVUPS      X2, 48(CX)(R9*1)
+	CMPB         stream+56(FP), $0x02
+	JB           blockDupCached
+	VMOVNTPS     X1, (CX)(R9*1)
+	VMOVNTPS     X5, 16(CX)(R9*1)
+	VMOVNTPS     X6, 32(CX)(R9*1)
+	VMOVNTPS     X2, 48(CX)(R9*1)
+	JMP          blockDupDone
 
+blockDupCached:
+	VMOVUPS X1, (CX)(R9*1)
+	VMOVUPS X5, 16(CX)(R9*1)
+	VMOVUPS X6, 32(CX)(R9*1)
+	VMOVUPS X2, 48(CX)(R9*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+56(FP), $0x00
-	JE       blockCached
+	CMPB     stream+56(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS X1, (AX)(R9*1)
 	VMOVNTPS X5, 16(AX)(R9*1)
 	VMOVNTPS X6, 32(AX)(R9*1)
 	VMOVNTPS X2, 48(AX)(R9*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS X1, (AX)(R9*1)
 	VMOVUPS X5, 16(AX)(R9*1)
 	VMOVUPS X6, 32(AX)(R9*1)
 	VMOVUPS X2, 48(AX)(R9*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, R9
 	SUBQ $0x00000040, R8
 	CMPQ R8, $0x00000040
@@ -7727,7 +8357,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func prodBFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func prodBFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·prodBFloat16AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -7805,27 +8435,37 @@ block:
 	VPACKUSDW    X2, X0, X2
 	TESTQ        CX, CX
 	JZ           blockDst
-	VMOVUPS      X1, (CX)(DI*1)
-	VMOVUPS      X5, 16(CX)(DI*1)
-	VMOVUPS      X6, 32(CX)(DI*1)
-	VMOVUPS      X2, 48(CX)(DI*1)
+	CMPB         stream+40(FP), $0x02
+	JB           blockDupCached
+	VMOVNTPS     X1, (CX)(DI*1)
+	VMOVNTPS     X5, 16(CX)(DI*1)
+	VMOVNTPS     X6, 32(CX)(DI*1)
+	VMOVNTPS     X2, 48(CX)(DI*1)
+	JMP          blockDupDone
 
+blockDupCached:
+	VMOVUPS X1, (CX)(DI*1)
+	VMOVUPS X5, 16(CX)(DI*1)
+	VMOVUPS X6, 32(CX)(DI*1)
+	VMOVUPS X2, 48(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS X1, (AX)(DI*1)
 	VMOVNTPS X5, 16(AX)(DI*1)
 	VMOVNTPS X6, 32(AX)(DI*1)
 	VMOVNTPS X2, 48(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS X1, (AX)(DI*1)
 	VMOVUPS X5, 16(AX)(DI*1)
 	VMOVUPS X6, 32(AX)(DI*1)
 	VMOVUPS X2, 48(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000040, SI
 	CMPQ SI, $0x00000040
@@ -7941,7 +8581,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func minBFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func minBFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·minBFloat16AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -8027,27 +8667,37 @@ block:
 	VPACKUSDW    X2, X0, X2
 	TESTQ        CX, CX
 	JZ           blockDst
-	VMOVUPS      X1, (CX)(DI*1)
-	VMOVUPS      X5, 16(CX)(DI*1)
-	VMOVUPS      X6, 32(CX)(DI*1)
-	VMOVUPS      X2, 48(CX)(DI*1)
+	CMPB         stream+40(FP), $0x02
+	JB           blockDupCached
+	VMOVNTPS     X1, (CX)(DI*1)
+	VMOVNTPS     X5, 16(CX)(DI*1)
+	VMOVNTPS     X6, 32(CX)(DI*1)
+	VMOVNTPS     X2, 48(CX)(DI*1)
+	JMP          blockDupDone
 
+blockDupCached:
+	VMOVUPS X1, (CX)(DI*1)
+	VMOVUPS X5, 16(CX)(DI*1)
+	VMOVUPS X6, 32(CX)(DI*1)
+	VMOVUPS X2, 48(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS X1, (AX)(DI*1)
 	VMOVNTPS X5, 16(AX)(DI*1)
 	VMOVNTPS X6, 32(AX)(DI*1)
 	VMOVNTPS X2, 48(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS X1, (AX)(DI*1)
 	VMOVUPS X5, 16(AX)(DI*1)
 	VMOVUPS X6, 32(AX)(DI*1)
 	VMOVUPS X2, 48(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000040, SI
 	CMPQ SI, $0x00000040
@@ -8169,7 +8819,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func maxBFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func maxBFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·maxBFloat16AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -8263,27 +8913,37 @@ block:
 	VPACKUSDW    X2, X0, X2
 	TESTQ        CX, CX
 	JZ           blockDst
-	VMOVUPS      X1, (CX)(DI*1)
-	VMOVUPS      X5, 16(CX)(DI*1)
-	VMOVUPS      X6, 32(CX)(DI*1)
-	VMOVUPS      X2, 48(CX)(DI*1)
+	CMPB         stream+40(FP), $0x02
+	JB           blockDupCached
+	VMOVNTPS     X1, (CX)(DI*1)
+	VMOVNTPS     X5, 16(CX)(DI*1)
+	VMOVNTPS     X6, 32(CX)(DI*1)
+	VMOVNTPS     X2, 48(CX)(DI*1)
+	JMP          blockDupDone
 
+blockDupCached:
+	VMOVUPS X1, (CX)(DI*1)
+	VMOVUPS X5, 16(CX)(DI*1)
+	VMOVUPS X6, 32(CX)(DI*1)
+	VMOVUPS X2, 48(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS X1, (AX)(DI*1)
 	VMOVNTPS X5, 16(AX)(DI*1)
 	VMOVNTPS X6, 32(AX)(DI*1)
 	VMOVNTPS X2, 48(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS X1, (AX)(DI*1)
 	VMOVUPS X5, 16(AX)(DI*1)
 	VMOVUPS X6, 32(AX)(DI*1)
 	VMOVUPS X2, 48(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000040, SI
 	CMPQ SI, $0x00000040
@@ -8411,7 +9071,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func convertBFloat16ToFloat32AVX2(dst *byte, dup *byte, src *byte, ranks int, n int, stream bool)
+// func convertBFloat16ToFloat32AVX2(dst *byte, dup *byte, src *byte, ranks int, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·convertBFloat16ToFloat32AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -8434,27 +9094,37 @@ block:
 	VPSLLD    $0x10, Y3, Y3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Y0, (CX)(SI*2)
-	VMOVUPS   Y1, 32(CX)(SI*2)
-	VMOVUPS   Y2, 64(CX)(SI*2)
-	VMOVUPS   Y3, 96(CX)(SI*2)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Y0, (CX)(SI*2)
+	VMOVNTPS  Y1, 32(CX)(SI*2)
+	VMOVNTPS  Y2, 64(CX)(SI*2)
+	VMOVNTPS  Y3, 96(CX)(SI*2)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(SI*2)
+	VMOVUPS Y1, 32(CX)(SI*2)
+	VMOVUPS Y2, 64(CX)(SI*2)
+	VMOVUPS Y3, 96(CX)(SI*2)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(SI*2)
 	VMOVNTPS Y1, 32(AX)(SI*2)
 	VMOVNTPS Y2, 64(AX)(SI*2)
 	VMOVNTPS Y3, 96(AX)(SI*2)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(SI*2)
 	VMOVUPS Y1, 32(AX)(SI*2)
 	VMOVUPS Y2, 64(AX)(SI*2)
 	VMOVUPS Y3, 96(AX)(SI*2)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, SI
 	SUBQ $0x00000040, BX
 	CMPQ BX, $0x00000040
@@ -8521,7 +9191,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func sumBFloat16ToFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func sumBFloat16ToFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·sumBFloat16ToFloat32AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -8557,27 +9227,37 @@ block:
 	VADDPS    Y4, Y3, Y3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Y0, (CX)(DI*2)
-	VMOVUPS   Y1, 32(CX)(DI*2)
-	VMOVUPS   Y2, 64(CX)(DI*2)
-	VMOVUPS   Y3, 96(CX)(DI*2)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Y0, (CX)(DI*2)
+	VMOVNTPS  Y1, 32(CX)(DI*2)
+	VMOVNTPS  Y2, 64(CX)(DI*2)
+	VMOVNTPS  Y3, 96(CX)(DI*2)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(DI*2)
+	VMOVUPS Y1, 32(CX)(DI*2)
+	VMOVUPS Y2, 64(CX)(DI*2)
+	VMOVUPS Y3, 96(CX)(DI*2)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*2)
 	VMOVNTPS Y1, 32(AX)(DI*2)
 	VMOVNTPS Y2, 64(AX)(DI*2)
 	VMOVNTPS Y3, 96(AX)(DI*2)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*2)
 	VMOVUPS Y1, 32(AX)(DI*2)
 	VMOVUPS Y2, 64(AX)(DI*2)
 	VMOVUPS Y3, 96(AX)(DI*2)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000040, SI
 	CMPQ SI, $0x00000040
@@ -8656,7 +9336,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func sumFourBFloat16ToFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// func sumFourBFloat16ToFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·sumFourBFloat16ToFloat32AVX2(SB), NOSPLIT, $0-57
 	MOVQ dst+0(FP), AX
@@ -8718,27 +9398,37 @@ block:
 	VADDPS    Y4, Y3, Y3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Y0, (CX)(R9*2)
-	VMOVUPS   Y1, 32(CX)(R9*2)
-	VMOVUPS   Y2, 64(CX)(R9*2)
-	VMOVUPS   Y3, 96(CX)(R9*2)
+	CMPB      stream+56(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Y0, (CX)(R9*2)
+	VMOVNTPS  Y1, 32(CX)(R9*2)
+	VMOVNTPS  Y2, 64(CX)(R9*2)
+	VMOVNTPS  Y3, 96(CX)(R9*2)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(R9*2)
+	VMOVUPS Y1, 32(CX)(R9*2)
+	VMOVUPS Y2, 64(CX)(R9*2)
+	VMOVUPS Y3, 96(CX)(R9*2)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+56(FP), $0x00
-	JE       blockCached
+	CMPB     stream+56(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(R9*2)
 	VMOVNTPS Y1, 32(AX)(R9*2)
 	VMOVNTPS Y2, 64(AX)(R9*2)
 	VMOVNTPS Y3, 96(AX)(R9*2)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(R9*2)
 	VMOVUPS Y1, 32(AX)(R9*2)
 	VMOVUPS Y2, 64(AX)(R9*2)
 	VMOVUPS Y3, 96(AX)(R9*2)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, R9
 	SUBQ $0x00000040, R8
 	CMPQ R8, $0x00000040
@@ -8841,7 +9531,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func prodBFloat16ToFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func prodBFloat16ToFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·prodBFloat16ToFloat32AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -8877,27 +9567,37 @@ block:
 	VMULPS    Y4, Y3, Y3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Y0, (CX)(DI*2)
-	VMOVUPS   Y1, 32(CX)(DI*2)
-	VMOVUPS   Y2, 64(CX)(DI*2)
-	VMOVUPS   Y3, 96(CX)(DI*2)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Y0, (CX)(DI*2)
+	VMOVNTPS  Y1, 32(CX)(DI*2)
+	VMOVNTPS  Y2, 64(CX)(DI*2)
+	VMOVNTPS  Y3, 96(CX)(DI*2)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(DI*2)
+	VMOVUPS Y1, 32(CX)(DI*2)
+	VMOVUPS Y2, 64(CX)(DI*2)
+	VMOVUPS Y3, 96(CX)(DI*2)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*2)
 	VMOVNTPS Y1, 32(AX)(DI*2)
 	VMOVNTPS Y2, 64(AX)(DI*2)
 	VMOVNTPS Y3, 96(AX)(DI*2)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*2)
 	VMOVUPS Y1, 32(AX)(DI*2)
 	VMOVUPS Y2, 64(AX)(DI*2)
 	VMOVUPS Y3, 96(AX)(DI*2)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000040, SI
 	CMPQ SI, $0x00000040
@@ -8976,7 +9676,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func minBFloat16ToFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func minBFloat16ToFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·minBFloat16ToFloat32AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -9020,27 +9720,37 @@ block:
 	VORPS     Y3, Y5, Y3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Y0, (CX)(DI*2)
-	VMOVUPS   Y1, 32(CX)(DI*2)
-	VMOVUPS   Y2, 64(CX)(DI*2)
-	VMOVUPS   Y3, 96(CX)(DI*2)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Y0, (CX)(DI*2)
+	VMOVNTPS  Y1, 32(CX)(DI*2)
+	VMOVNTPS  Y2, 64(CX)(DI*2)
+	VMOVNTPS  Y3, 96(CX)(DI*2)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(DI*2)
+	VMOVUPS Y1, 32(CX)(DI*2)
+	VMOVUPS Y2, 64(CX)(DI*2)
+	VMOVUPS Y3, 96(CX)(DI*2)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*2)
 	VMOVNTPS Y1, 32(AX)(DI*2)
 	VMOVNTPS Y2, 64(AX)(DI*2)
 	VMOVNTPS Y3, 96(AX)(DI*2)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*2)
 	VMOVUPS Y1, 32(AX)(DI*2)
 	VMOVUPS Y2, 64(AX)(DI*2)
 	VMOVUPS Y3, 96(AX)(DI*2)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000040, SI
 	CMPQ SI, $0x00000040
@@ -9125,7 +9835,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func maxBFloat16ToFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func maxBFloat16ToFloat32AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·maxBFloat16ToFloat32AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -9177,27 +9887,37 @@ block:
 	VSUBPS    Y3, Y4, Y3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Y0, (CX)(DI*2)
-	VMOVUPS   Y1, 32(CX)(DI*2)
-	VMOVUPS   Y2, 64(CX)(DI*2)
-	VMOVUPS   Y3, 96(CX)(DI*2)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Y0, (CX)(DI*2)
+	VMOVNTPS  Y1, 32(CX)(DI*2)
+	VMOVNTPS  Y2, 64(CX)(DI*2)
+	VMOVNTPS  Y3, 96(CX)(DI*2)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(DI*2)
+	VMOVUPS Y1, 32(CX)(DI*2)
+	VMOVUPS Y2, 64(CX)(DI*2)
+	VMOVUPS Y3, 96(CX)(DI*2)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*2)
 	VMOVNTPS Y1, 32(AX)(DI*2)
 	VMOVNTPS Y2, 64(AX)(DI*2)
 	VMOVNTPS Y3, 96(AX)(DI*2)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*2)
 	VMOVUPS Y1, 32(AX)(DI*2)
 	VMOVUPS Y2, 64(AX)(DI*2)
 	VMOVUPS Y3, 96(AX)(DI*2)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000040, SI
 	CMPQ SI, $0x00000040
@@ -9288,7 +10008,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func convertFloat32ToBFloat16AVX2(dst *byte, dup *byte, src *byte, ranks int, n int, stream bool)
+// func convertFloat32ToBFloat16AVX2(dst *byte, dup *byte, src *byte, ranks int, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·convertFloat32ToBFloat16AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -9349,27 +10069,37 @@ block:
 	VPACKUSDW    X2, X0, X2
 	TESTQ        CX, CX
 	JZ           blockDst
-	VMOVUPS      X1, (CX)(SI*1)
-	VMOVUPS      X5, 16(CX)(SI*1)
-	VMOVUPS      X6, 32(CX)(SI*1)
-	VMOVUPS      X2, 48(CX)(SI*1)
+	CMPB         stream+40(FP), $0x02
+	JB           blockDupCached
+	VMOVNTPS     X1, (CX)(SI*1)
+	VMOVNTPS     X5, 16(CX)(SI*1)
+	VMOVNTPS     X6, 32(CX)(SI*1)
+	VMOVNTPS     X2, 48(CX)(SI*1)
+	JMP          blockDupDone
 
+blockDupCached:
+	VMOVUPS X1, (CX)(SI*1)
+	VMOVUPS X5, 16(CX)(SI*1)
+	VMOVUPS X6, 32(CX)(SI*1)
+	VMOVUPS X2, 48(CX)(SI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS X1, (AX)(SI*1)
 	VMOVNTPS X5, 16(AX)(SI*1)
 	VMOVNTPS X6, 32(AX)(SI*1)
 	VMOVNTPS X2, 48(AX)(SI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS X1, (AX)(SI*1)
 	VMOVUPS X5, 16(AX)(SI*1)
 	VMOVUPS X6, 32(AX)(SI*1)
 	VMOVUPS X2, 48(AX)(SI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, SI
 	SUBQ $0x00000040, BX
 	CMPQ BX, $0x00000040
@@ -9467,7 +10197,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func sumFloat32ToBFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func sumFloat32ToBFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·sumFloat32ToBFloat16AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -9533,27 +10263,37 @@ block:
 	VPACKUSDW    X2, X0, X2
 	TESTQ        CX, CX
 	JZ           blockDst
-	VMOVUPS      X1, (CX)(DI*1)
-	VMOVUPS      X5, 16(CX)(DI*1)
-	VMOVUPS      X6, 32(CX)(DI*1)
-	VMOVUPS      X2, 48(CX)(DI*1)
+	CMPB         stream+40(FP), $0x02
+	JB           blockDupCached
+	VMOVNTPS     X1, (CX)(DI*1)
+	VMOVNTPS     X5, 16(CX)(DI*1)
+	VMOVNTPS     X6, 32(CX)(DI*1)
+	VMOVNTPS     X2, 48(CX)(DI*1)
+	JMP          blockDupDone
 
+blockDupCached:
+	VMOVUPS X1, (CX)(DI*1)
+	VMOVUPS X5, 16(CX)(DI*1)
+	VMOVUPS X6, 32(CX)(DI*1)
+	VMOVUPS X2, 48(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS X1, (AX)(DI*1)
 	VMOVNTPS X5, 16(AX)(DI*1)
 	VMOVNTPS X6, 32(AX)(DI*1)
 	VMOVNTPS X2, 48(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS X1, (AX)(DI*1)
 	VMOVUPS X5, 16(AX)(DI*1)
 	VMOVUPS X6, 32(AX)(DI*1)
 	VMOVUPS X2, 48(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000040, SI
 	CMPQ SI, $0x00000040
@@ -9656,7 +10396,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func prodFloat32ToBFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func prodFloat32ToBFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·prodFloat32ToBFloat16AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -9722,27 +10462,37 @@ block:
 	VPACKUSDW    X2, X0, X2
 	TESTQ        CX, CX
 	JZ           blockDst
-	VMOVUPS      X1, (CX)(DI*1)
-	VMOVUPS      X5, 16(CX)(DI*1)
-	VMOVUPS      X6, 32(CX)(DI*1)
-	VMOVUPS      X2, 48(CX)(DI*1)
+	CMPB         stream+40(FP), $0x02
+	JB           blockDupCached
+	VMOVNTPS     X1, (CX)(DI*1)
+	VMOVNTPS     X5, 16(CX)(DI*1)
+	VMOVNTPS     X6, 32(CX)(DI*1)
+	VMOVNTPS     X2, 48(CX)(DI*1)
+	JMP          blockDupDone
 
+blockDupCached:
+	VMOVUPS X1, (CX)(DI*1)
+	VMOVUPS X5, 16(CX)(DI*1)
+	VMOVUPS X6, 32(CX)(DI*1)
+	VMOVUPS X2, 48(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS X1, (AX)(DI*1)
 	VMOVNTPS X5, 16(AX)(DI*1)
 	VMOVNTPS X6, 32(AX)(DI*1)
 	VMOVNTPS X2, 48(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS X1, (AX)(DI*1)
 	VMOVUPS X5, 16(AX)(DI*1)
 	VMOVUPS X6, 32(AX)(DI*1)
 	VMOVUPS X2, 48(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000040, SI
 	CMPQ SI, $0x00000040
@@ -9845,7 +10595,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func minFloat32ToBFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func minFloat32ToBFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·minFloat32ToBFloat16AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -9923,27 +10673,37 @@ block:
 	VPACKUSDW    X2, X0, X2
 	TESTQ        CX, CX
 	JZ           blockDst
-	VMOVUPS      X1, (CX)(DI*1)
-	VMOVUPS      X5, 16(CX)(DI*1)
-	VMOVUPS      X6, 32(CX)(DI*1)
-	VMOVUPS      X2, 48(CX)(DI*1)
+	CMPB         stream+40(FP), $0x02
+	JB           blockDupCached
+	VMOVNTPS     X1, (CX)(DI*1)
+	VMOVNTPS     X5, 16(CX)(DI*1)
+	VMOVNTPS     X6, 32(CX)(DI*1)
+	VMOVNTPS     X2, 48(CX)(DI*1)
+	JMP          blockDupDone
 
+blockDupCached:
+	VMOVUPS X1, (CX)(DI*1)
+	VMOVUPS X5, 16(CX)(DI*1)
+	VMOVUPS X6, 32(CX)(DI*1)
+	VMOVUPS X2, 48(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS X1, (AX)(DI*1)
 	VMOVNTPS X5, 16(AX)(DI*1)
 	VMOVNTPS X6, 32(AX)(DI*1)
 	VMOVNTPS X2, 48(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS X1, (AX)(DI*1)
 	VMOVUPS X5, 16(AX)(DI*1)
 	VMOVUPS X6, 32(AX)(DI*1)
 	VMOVUPS X2, 48(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000040, SI
 	CMPQ SI, $0x00000040
@@ -10053,7 +10813,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func maxFloat32ToBFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func maxFloat32ToBFloat16AVX2(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·maxFloat32ToBFloat16AVX2(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -10139,27 +10899,37 @@ block:
 	VPACKUSDW    X2, X0, X2
 	TESTQ        CX, CX
 	JZ           blockDst
-	VMOVUPS      X1, (CX)(DI*1)
-	VMOVUPS      X5, 16(CX)(DI*1)
-	VMOVUPS      X6, 32(CX)(DI*1)
-	VMOVUPS      X2, 48(CX)(DI*1)
+	CMPB         stream+40(FP), $0x02
+	JB           blockDupCached
+	VMOVNTPS     X1, (CX)(DI*1)
+	VMOVNTPS     X5, 16(CX)(DI*1)
+	VMOVNTPS     X6, 32(CX)(DI*1)
+	VMOVNTPS     X2, 48(CX)(DI*1)
+	JMP          blockDupDone
 
+blockDupCached:
+	VMOVUPS X1, (CX)(DI*1)
+	VMOVUPS X5, 16(CX)(DI*1)
+	VMOVUPS X6, 32(CX)(DI*1)
+	VMOVUPS X2, 48(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS X1, (AX)(DI*1)
 	VMOVNTPS X5, 16(AX)(DI*1)
 	VMOVNTPS X6, 32(AX)(DI*1)
 	VMOVNTPS X2, 48(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS X1, (AX)(DI*1)
 	VMOVUPS X5, 16(AX)(DI*1)
 	VMOVUPS X6, 32(AX)(DI*1)
 	VMOVUPS X2, 48(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000040, SI
 	CMPQ SI, $0x00000040
@@ -10275,7 +11045,7 @@ elementEnd:
 	VZEROUPPER
 	RET
 
-// func divideFloat32ToBFloat16AVX2(dst *byte, dup *byte, src *byte, ranks int, n int, stream bool)
+// func divideFloat32ToBFloat16AVX2(dst *byte, dup *byte, src *byte, ranks int, n int, stream uint8)
 // Requires: AVX, AVX2
 TEXT ·divideFloat32ToBFloat16AVX2(SB), NOSPLIT, $0-41
 	MOVQ       dst+0(FP), AX
@@ -10344,27 +11114,37 @@ block:
 	VPACKUSDW    X2, X1, X2
 	TESTQ        CX, CX
 	JZ           blockDst
-	VMOVUPS      X3, (CX)(SI*1)
-	VMOVUPS      X7, 16(CX)(SI*1)
-	VMOVUPS      X8, 32(CX)(SI*1)
-	VMOVUPS      X2, 48(CX)(SI*1)
+	CMPB         stream+40(FP), $0x02
+	JB           blockDupCached
+	VMOVNTPS     X3, (CX)(SI*1)
+	VMOVNTPS     X7, 16(CX)(SI*1)
+	VMOVNTPS     X8, 32(CX)(SI*1)
+	VMOVNTPS     X2, 48(CX)(SI*1)
+	JMP          blockDupDone
 
+blockDupCached:
+	VMOVUPS X3, (CX)(SI*1)
+	VMOVUPS X7, 16(CX)(SI*1)
+	VMOVUPS X8, 32(CX)(SI*1)
+	VMOVUPS X2, 48(CX)(SI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS X3, (AX)(SI*1)
 	VMOVNTPS X7, 16(AX)(SI*1)
 	VMOVNTPS X8, 32(AX)(SI*1)
 	VMOVNTPS X2, 48(AX)(SI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS X3, (AX)(SI*1)
 	VMOVUPS X7, 16(AX)(SI*1)
 	VMOVUPS X8, 32(AX)(SI*1)
 	VMOVUPS X2, 48(AX)(SI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000040, SI
 	SUBQ $0x00000040, BX
 	CMPQ BX, $0x00000040
@@ -10465,5 +11245,58 @@ elementDst:
 	JAE     element
 
 elementEnd:
+	VZEROUPPER
+	RET
+
+// func quartersAVX2(dst *byte, src *byte, stride int, n int)
+// Requires: AVX
+TEXT ·quartersAVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ stride+16(FP), DX
+	MOVQ n+24(FP), BX
+
+block:
+	XORL     SI, SI
+	VMOVUPS  (CX)(SI*1), Y0
+	VMOVUPS  32(CX)(SI*1), Y1
+	VMOVUPS  64(CX)(SI*1), Y2
+	VMOVUPS  96(CX)(SI*1), Y3
+	VMOVNTPS Y0, (AX)(SI*1)
+	VMOVNTPS Y1, 32(AX)(SI*1)
+	VMOVNTPS Y2, 64(AX)(SI*1)
+	VMOVNTPS Y3, 96(AX)(SI*1)
+	ADDQ     DX, SI
+	VMOVUPS  (CX)(SI*1), Y0
+	VMOVUPS  32(CX)(SI*1), Y1
+	VMOVUPS  64(CX)(SI*1), Y2
+	VMOVUPS  96(CX)(SI*1), Y3
+	VMOVNTPS Y0, (AX)(SI*1)
+	VMOVNTPS Y1, 32(AX)(SI*1)
+	VMOVNTPS Y2, 64(AX)(SI*1)
+	VMOVNTPS Y3, 96(AX)(SI*1)
+	ADDQ     DX, SI
+	VMOVUPS  (CX)(SI*1), Y0
+	VMOVUPS  32(CX)(SI*1), Y1
+	VMOVUPS  64(CX)(SI*1), Y2
+	VMOVUPS  96(CX)(SI*1), Y3
+	VMOVNTPS Y0, (AX)(SI*1)
+	VMOVNTPS Y1, 32(AX)(SI*1)
+	VMOVNTPS Y2, 64(AX)(SI*1)
+	VMOVNTPS Y3, 96(AX)(SI*1)
+	ADDQ     DX, SI
+	VMOVUPS  (CX)(SI*1), Y0
+	VMOVUPS  32(CX)(SI*1), Y1
+	VMOVUPS  64(CX)(SI*1), Y2
+	VMOVUPS  96(CX)(SI*1), Y3
+	VMOVNTPS Y0, (AX)(SI*1)
+	VMOVNTPS Y1, 32(AX)(SI*1)
+	VMOVNTPS Y2, 64(AX)(SI*1)
+	VMOVNTPS Y3, 96(AX)(SI*1)
+	ADDQ     DX, SI
+	ADDQ     $0x00000080, AX
+	ADDQ     $0x00000080, CX
+	SUBQ     $0x00000080, BX
+	JA       block
 	VZEROUPPER
 	RET

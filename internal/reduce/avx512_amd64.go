@@ -98,240 +98,241 @@ var avx512 = set{
 		{0, elem.Float32, elem.BFloat16}:   convertFloat32ToBFloat16AVX512,
 		{Avg, elem.Float32, elem.BFloat16}: divideFloat32ToBFloat16AVX512,
 	},
-	copy:  copyBytesAVX512,
-	fence: storeFence,
+	copy:     copyBytesAVX512,
+	quarters: quartersAVX2,
+	fence:    storeFence,
 }
 
 //go:noescape
-func copyBytesAVX512(dst, dup, src *byte, ranks, n int, stream bool)
+func copyBytesAVX512(dst, dup, src *byte, ranks, n int, stream bypass)
 
 //go:noescape
-func andBytesAVX512(dst, dup, a, b *byte, n int, stream bool)
+func andBytesAVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func orBytesAVX512(dst, dup, a, b *byte, n int, stream bool)
+func orBytesAVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func xorBytesAVX512(dst, dup, a, b *byte, n int, stream bool)
+func xorBytesAVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func sumUint8AVX512(dst, dup, a, b *byte, n int, stream bool)
+func sumUint8AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func sumFourUint8AVX512(dst, dup, a, b, c, d *byte, n int, stream bool)
+func sumFourUint8AVX512(dst, dup, a, b, c, d *byte, n int, stream bypass)
 
 //go:noescape
-func prodUint8AVX512(dst, dup, a, b *byte, n int, stream bool)
+func prodUint8AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func minUint8AVX512(dst, dup, a, b *byte, n int, stream bool)
+func minUint8AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func maxUint8AVX512(dst, dup, a, b *byte, n int, stream bool)
+func maxUint8AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func sumUint16AVX512(dst, dup, a, b *byte, n int, stream bool)
+func sumUint16AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func sumFourUint16AVX512(dst, dup, a, b, c, d *byte, n int, stream bool)
+func sumFourUint16AVX512(dst, dup, a, b, c, d *byte, n int, stream bypass)
 
 //go:noescape
-func prodUint16AVX512(dst, dup, a, b *byte, n int, stream bool)
+func prodUint16AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func minUint16AVX512(dst, dup, a, b *byte, n int, stream bool)
+func minUint16AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func maxUint16AVX512(dst, dup, a, b *byte, n int, stream bool)
+func maxUint16AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func sumUint32AVX512(dst, dup, a, b *byte, n int, stream bool)
+func sumUint32AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func sumFourUint32AVX512(dst, dup, a, b, c, d *byte, n int, stream bool)
+func sumFourUint32AVX512(dst, dup, a, b, c, d *byte, n int, stream bypass)
 
 //go:noescape
-func prodUint32AVX512(dst, dup, a, b *byte, n int, stream bool)
+func prodUint32AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func minUint32AVX512(dst, dup, a, b *byte, n int, stream bool)
+func minUint32AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func maxUint32AVX512(dst, dup, a, b *byte, n int, stream bool)
+func maxUint32AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func sumUint64AVX512(dst, dup, a, b *byte, n int, stream bool)
+func sumUint64AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func sumFourUint64AVX512(dst, dup, a, b, c, d *byte, n int, stream bool)
+func sumFourUint64AVX512(dst, dup, a, b, c, d *byte, n int, stream bypass)
 
 //go:noescape
-func prodUint64AVX512(dst, dup, a, b *byte, n int, stream bool)
+func prodUint64AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func minUint64AVX512(dst, dup, a, b *byte, n int, stream bool)
+func minUint64AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func maxUint64AVX512(dst, dup, a, b *byte, n int, stream bool)
+func maxUint64AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func minInt8AVX512(dst, dup, a, b *byte, n int, stream bool)
+func minInt8AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func maxInt8AVX512(dst, dup, a, b *byte, n int, stream bool)
+func maxInt8AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func minInt16AVX512(dst, dup, a, b *byte, n int, stream bool)
+func minInt16AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func maxInt16AVX512(dst, dup, a, b *byte, n int, stream bool)
+func maxInt16AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func minInt32AVX512(dst, dup, a, b *byte, n int, stream bool)
+func minInt32AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func maxInt32AVX512(dst, dup, a, b *byte, n int, stream bool)
+func maxInt32AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func minInt64AVX512(dst, dup, a, b *byte, n int, stream bool)
+func minInt64AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func maxInt64AVX512(dst, dup, a, b *byte, n int, stream bool)
+func maxInt64AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func sumFloat32AVX512(dst, dup, a, b *byte, n int, stream bool)
+func sumFloat32AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func sumFourFloat32AVX512(dst, dup, a, b, c, d *byte, n int, stream bool)
+func sumFourFloat32AVX512(dst, dup, a, b, c, d *byte, n int, stream bypass)
 
 //go:noescape
-func prodFloat32AVX512(dst, dup, a, b *byte, n int, stream bool)
+func prodFloat32AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func minFloat32AVX512(dst, dup, a, b *byte, n int, stream bool)
+func minFloat32AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func maxFloat32AVX512(dst, dup, a, b *byte, n int, stream bool)
+func maxFloat32AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func divideFloat32AVX512(dst, dup, src *byte, ranks, n int, stream bool)
+func divideFloat32AVX512(dst, dup, src *byte, ranks, n int, stream bypass)
 
 //go:noescape
-func sumFloat64AVX512(dst, dup, a, b *byte, n int, stream bool)
+func sumFloat64AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func sumFourFloat64AVX512(dst, dup, a, b, c, d *byte, n int, stream bool)
+func sumFourFloat64AVX512(dst, dup, a, b, c, d *byte, n int, stream bypass)
 
 //go:noescape
-func prodFloat64AVX512(dst, dup, a, b *byte, n int, stream bool)
+func prodFloat64AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func minFloat64AVX512(dst, dup, a, b *byte, n int, stream bool)
+func minFloat64AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func maxFloat64AVX512(dst, dup, a, b *byte, n int, stream bool)
+func maxFloat64AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func divideFloat64AVX512(dst, dup, src *byte, ranks, n int, stream bool)
+func divideFloat64AVX512(dst, dup, src *byte, ranks, n int, stream bypass)
 
 //go:noescape
-func sumFloat16AVX512(dst, dup, a, b *byte, n int, stream bool)
+func sumFloat16AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func sumFourFloat16AVX512(dst, dup, a, b, c, d *byte, n int, stream bool)
+func sumFourFloat16AVX512(dst, dup, a, b, c, d *byte, n int, stream bypass)
 
 //go:noescape
-func prodFloat16AVX512(dst, dup, a, b *byte, n int, stream bool)
+func prodFloat16AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func minFloat16AVX512(dst, dup, a, b *byte, n int, stream bool)
+func minFloat16AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func maxFloat16AVX512(dst, dup, a, b *byte, n int, stream bool)
+func maxFloat16AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func convertFloat16ToFloat32AVX512(dst, dup, src *byte, ranks, n int, stream bool)
+func convertFloat16ToFloat32AVX512(dst, dup, src *byte, ranks, n int, stream bypass)
 
 //go:noescape
-func sumFloat16ToFloat32AVX512(dst, dup, a, b *byte, n int, stream bool)
+func sumFloat16ToFloat32AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func sumFourFloat16ToFloat32AVX512(dst, dup, a, b, c, d *byte, n int, stream bool)
+func sumFourFloat16ToFloat32AVX512(dst, dup, a, b, c, d *byte, n int, stream bypass)
 
 //go:noescape
-func prodFloat16ToFloat32AVX512(dst, dup, a, b *byte, n int, stream bool)
+func prodFloat16ToFloat32AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func minFloat16ToFloat32AVX512(dst, dup, a, b *byte, n int, stream bool)
+func minFloat16ToFloat32AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func maxFloat16ToFloat32AVX512(dst, dup, a, b *byte, n int, stream bool)
+func maxFloat16ToFloat32AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func convertFloat32ToFloat16AVX512(dst, dup, src *byte, ranks, n int, stream bool)
+func convertFloat32ToFloat16AVX512(dst, dup, src *byte, ranks, n int, stream bypass)
 
 //go:noescape
-func sumFloat32ToFloat16AVX512(dst, dup, a, b *byte, n int, stream bool)
+func sumFloat32ToFloat16AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func prodFloat32ToFloat16AVX512(dst, dup, a, b *byte, n int, stream bool)
+func prodFloat32ToFloat16AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func minFloat32ToFloat16AVX512(dst, dup, a, b *byte, n int, stream bool)
+func minFloat32ToFloat16AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func maxFloat32ToFloat16AVX512(dst, dup, a, b *byte, n int, stream bool)
+func maxFloat32ToFloat16AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func divideFloat32ToFloat16AVX512(dst, dup, src *byte, ranks, n int, stream bool)
+func divideFloat32ToFloat16AVX512(dst, dup, src *byte, ranks, n int, stream bypass)
 
 //go:noescape
-func sumBFloat16AVX512(dst, dup, a, b *byte, n int, stream bool)
+func sumBFloat16AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func sumFourBFloat16AVX512(dst, dup, a, b, c, d *byte, n int, stream bool)
+func sumFourBFloat16AVX512(dst, dup, a, b, c, d *byte, n int, stream bypass)
 
 //go:noescape
-func prodBFloat16AVX512(dst, dup, a, b *byte, n int, stream bool)
+func prodBFloat16AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func minBFloat16AVX512(dst, dup, a, b *byte, n int, stream bool)
+func minBFloat16AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func maxBFloat16AVX512(dst, dup, a, b *byte, n int, stream bool)
+func maxBFloat16AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func convertBFloat16ToFloat32AVX512(dst, dup, src *byte, ranks, n int, stream bool)
+func convertBFloat16ToFloat32AVX512(dst, dup, src *byte, ranks, n int, stream bypass)
 
 //go:noescape
-func sumBFloat16ToFloat32AVX512(dst, dup, a, b *byte, n int, stream bool)
+func sumBFloat16ToFloat32AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func sumFourBFloat16ToFloat32AVX512(dst, dup, a, b, c, d *byte, n int, stream bool)
+func sumFourBFloat16ToFloat32AVX512(dst, dup, a, b, c, d *byte, n int, stream bypass)
 
 //go:noescape
-func prodBFloat16ToFloat32AVX512(dst, dup, a, b *byte, n int, stream bool)
+func prodBFloat16ToFloat32AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func minBFloat16ToFloat32AVX512(dst, dup, a, b *byte, n int, stream bool)
+func minBFloat16ToFloat32AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func maxBFloat16ToFloat32AVX512(dst, dup, a, b *byte, n int, stream bool)
+func maxBFloat16ToFloat32AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func convertFloat32ToBFloat16AVX512(dst, dup, src *byte, ranks, n int, stream bool)
+func convertFloat32ToBFloat16AVX512(dst, dup, src *byte, ranks, n int, stream bypass)
 
 //go:noescape
-func sumFloat32ToBFloat16AVX512(dst, dup, a, b *byte, n int, stream bool)
+func sumFloat32ToBFloat16AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func prodFloat32ToBFloat16AVX512(dst, dup, a, b *byte, n int, stream bool)
+func prodFloat32ToBFloat16AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func minFloat32ToBFloat16AVX512(dst, dup, a, b *byte, n int, stream bool)
+func minFloat32ToBFloat16AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func maxFloat32ToBFloat16AVX512(dst, dup, a, b *byte, n int, stream bool)
+func maxFloat32ToBFloat16AVX512(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
-func divideFloat32ToBFloat16AVX512(dst, dup, src *byte, ranks, n int, stream bool)
+func divideFloat32ToBFloat16AVX512(dst, dup, src *byte, ranks, n int, stream bypass)

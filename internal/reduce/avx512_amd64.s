@@ -2,7 +2,7 @@
 
 #include "textflag.h"
 
-// func copyBytesAVX512(dst *byte, dup *byte, src *byte, ranks int, n int, stream bool)
+// func copyBytesAVX512(dst *byte, dup *byte, src *byte, ranks int, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·copyBytesAVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -14,33 +14,43 @@ TEXT ·copyBytesAVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(SI*1), Z0
-	VMOVUPS 64(DX)(SI*1), Z1
-	VMOVUPS 128(DX)(SI*1), Z2
-	VMOVUPS 192(DX)(SI*1), Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(SI*1), Z0
+	VMOVUPS  64(DX)(SI*1), Z1
+	VMOVUPS  128(DX)(SI*1), Z2
+	VMOVUPS  192(DX)(SI*1), Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(SI*1)
+	VMOVNTPS Z1, 64(CX)(SI*1)
+	VMOVNTPS Z2, 128(CX)(SI*1)
+	VMOVNTPS Z3, 192(CX)(SI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(SI*1)
 	VMOVUPS Z1, 64(CX)(SI*1)
 	VMOVUPS Z2, 128(CX)(SI*1)
 	VMOVUPS Z3, 192(CX)(SI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(SI*1)
 	VMOVNTPS Z1, 64(AX)(SI*1)
 	VMOVNTPS Z2, 128(AX)(SI*1)
 	VMOVNTPS Z3, 192(AX)(SI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(SI*1)
 	VMOVUPS Z1, 64(AX)(SI*1)
 	VMOVUPS Z2, 128(AX)(SI*1)
 	VMOVUPS Z3, 192(AX)(SI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, SI
 	SUBQ $0x00000100, BX
 	CMPQ BX, $0x00000100
@@ -68,7 +78,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func andBytesAVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func andBytesAVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·andBytesAVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -81,37 +91,47 @@ TEXT ·andBytesAVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VANDPS  (BX)(DI*1), Z0, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VANDPS  64(BX)(DI*1), Z1, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VANDPS  128(BX)(DI*1), Z2, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VANDPS  192(BX)(DI*1), Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VANDPS   (BX)(DI*1), Z0, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VANDPS   64(BX)(DI*1), Z1, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VANDPS   128(BX)(DI*1), Z2, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VANDPS   192(BX)(DI*1), Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -141,7 +161,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func orBytesAVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func orBytesAVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·orBytesAVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -154,37 +174,47 @@ TEXT ·orBytesAVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VORPS   (BX)(DI*1), Z0, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VORPS   64(BX)(DI*1), Z1, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VORPS   128(BX)(DI*1), Z2, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VORPS   192(BX)(DI*1), Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VORPS    (BX)(DI*1), Z0, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VORPS    64(BX)(DI*1), Z1, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VORPS    128(BX)(DI*1), Z2, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VORPS    192(BX)(DI*1), Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -214,7 +244,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func xorBytesAVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func xorBytesAVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·xorBytesAVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -227,37 +257,47 @@ TEXT ·xorBytesAVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VXORPS  (BX)(DI*1), Z0, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VXORPS  64(BX)(DI*1), Z1, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VXORPS  128(BX)(DI*1), Z2, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VXORPS  192(BX)(DI*1), Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VXORPS   (BX)(DI*1), Z0, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VXORPS   64(BX)(DI*1), Z1, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VXORPS   128(BX)(DI*1), Z2, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VXORPS   192(BX)(DI*1), Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -287,7 +327,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func sumUint8AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func sumUint8AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·sumUint8AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -300,37 +340,47 @@ TEXT ·sumUint8AVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VPADDB  (BX)(DI*1), Z0, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VPADDB  64(BX)(DI*1), Z1, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VPADDB  128(BX)(DI*1), Z2, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VPADDB  192(BX)(DI*1), Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VPADDB   (BX)(DI*1), Z0, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VPADDB   64(BX)(DI*1), Z1, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VPADDB   128(BX)(DI*1), Z2, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VPADDB   192(BX)(DI*1), Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -360,7 +410,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func sumFourUint8AVX512(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// func sumFourUint8AVX512(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream uint8)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·sumFourUint8AVX512(SB), NOSPLIT, $0-57
 	MOVQ dst+0(FP), AX
@@ -375,49 +425,59 @@ TEXT ·sumFourUint8AVX512(SB), NOSPLIT, $0-57
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(R9*1), Z0
-	VPADDB  (BX)(R9*1), Z0, Z0
-	VMOVUPS (SI)(R9*1), Z1
-	VPADDB  (DI)(R9*1), Z1, Z1
-	VPADDB  Z1, Z0, Z0
-	VMOVUPS 64(DX)(R9*1), Z1
-	VPADDB  64(BX)(R9*1), Z1, Z1
-	VMOVUPS 64(SI)(R9*1), Z2
-	VPADDB  64(DI)(R9*1), Z2, Z2
-	VPADDB  Z2, Z1, Z1
-	VMOVUPS 128(DX)(R9*1), Z2
-	VPADDB  128(BX)(R9*1), Z2, Z2
-	VMOVUPS 128(SI)(R9*1), Z3
-	VPADDB  128(DI)(R9*1), Z3, Z3
-	VPADDB  Z3, Z2, Z2
-	VMOVUPS 192(DX)(R9*1), Z3
-	VPADDB  192(BX)(R9*1), Z3, Z3
-	VMOVUPS 192(SI)(R9*1), Z4
-	VPADDB  192(DI)(R9*1), Z4, Z4
-	VPADDB  Z4, Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(R9*1), Z0
+	VPADDB   (BX)(R9*1), Z0, Z0
+	VMOVUPS  (SI)(R9*1), Z1
+	VPADDB   (DI)(R9*1), Z1, Z1
+	VPADDB   Z1, Z0, Z0
+	VMOVUPS  64(DX)(R9*1), Z1
+	VPADDB   64(BX)(R9*1), Z1, Z1
+	VMOVUPS  64(SI)(R9*1), Z2
+	VPADDB   64(DI)(R9*1), Z2, Z2
+	VPADDB   Z2, Z1, Z1
+	VMOVUPS  128(DX)(R9*1), Z2
+	VPADDB   128(BX)(R9*1), Z2, Z2
+	VMOVUPS  128(SI)(R9*1), Z3
+	VPADDB   128(DI)(R9*1), Z3, Z3
+	VPADDB   Z3, Z2, Z2
+	VMOVUPS  192(DX)(R9*1), Z3
+	VPADDB   192(BX)(R9*1), Z3, Z3
+	VMOVUPS  192(SI)(R9*1), Z4
+	VPADDB   192(DI)(R9*1), Z4, Z4
+	VPADDB   Z4, Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+56(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(R9*1)
+	VMOVNTPS Z1, 64(CX)(R9*1)
+	VMOVNTPS Z2, 128(CX)(R9*1)
+	VMOVNTPS Z3, 192(CX)(R9*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(R9*1)
 	VMOVUPS Z1, 64(CX)(R9*1)
 	VMOVUPS Z2, 128(CX)(R9*1)
 	VMOVUPS Z3, 192(CX)(R9*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+56(FP), $0x00
-	JE       blockCached
+	CMPB     stream+56(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(R9*1)
 	VMOVNTPS Z1, 64(AX)(R9*1)
 	VMOVNTPS Z2, 128(AX)(R9*1)
 	VMOVNTPS Z3, 192(AX)(R9*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(R9*1)
 	VMOVUPS Z1, 64(AX)(R9*1)
 	VMOVUPS Z2, 128(AX)(R9*1)
 	VMOVUPS Z3, 192(AX)(R9*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, R9
 	SUBQ $0x00000100, R8
 	CMPQ R8, $0x00000100
@@ -451,7 +511,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func prodUint8AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func prodUint8AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·prodUint8AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -499,27 +559,37 @@ block:
 	VORPS        Z2, Z6, Z2
 	TESTQ        CX, CX
 	JZ           blockDst
-	VMOVUPS      Z0, (CX)(DI*1)
-	VMOVUPS      Z1, 64(CX)(DI*1)
-	VMOVUPS      Z3, 128(CX)(DI*1)
-	VMOVUPS      Z2, 192(CX)(DI*1)
+	CMPB         stream+40(FP), $0x02
+	JB           blockDupCached
+	VMOVNTPS     Z0, (CX)(DI*1)
+	VMOVNTPS     Z1, 64(CX)(DI*1)
+	VMOVNTPS     Z3, 128(CX)(DI*1)
+	VMOVNTPS     Z2, 192(CX)(DI*1)
+	JMP          blockDupDone
 
+blockDupCached:
+	VMOVUPS Z0, (CX)(DI*1)
+	VMOVUPS Z1, 64(CX)(DI*1)
+	VMOVUPS Z3, 128(CX)(DI*1)
+	VMOVUPS Z2, 192(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z3, 128(AX)(DI*1)
 	VMOVNTPS Z2, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z3, 128(AX)(DI*1)
 	VMOVUPS Z2, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -552,7 +622,7 @@ end:
 DATA bits00ff00ff00ff00ff<>+0(SB)/8, $0x00ff00ff00ff00ff
 GLOBL bits00ff00ff00ff00ff<>(SB), RODATA|NOPTR, $8
 
-// func minUint8AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func minUint8AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·minUint8AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -565,37 +635,47 @@ TEXT ·minUint8AVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VPMINUB (BX)(DI*1), Z0, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VPMINUB 64(BX)(DI*1), Z1, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VPMINUB 128(BX)(DI*1), Z2, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VPMINUB 192(BX)(DI*1), Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VPMINUB  (BX)(DI*1), Z0, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VPMINUB  64(BX)(DI*1), Z1, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VPMINUB  128(BX)(DI*1), Z2, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VPMINUB  192(BX)(DI*1), Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -625,7 +705,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func maxUint8AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func maxUint8AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·maxUint8AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -638,37 +718,47 @@ TEXT ·maxUint8AVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VPMAXUB (BX)(DI*1), Z0, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VPMAXUB 64(BX)(DI*1), Z1, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VPMAXUB 128(BX)(DI*1), Z2, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VPMAXUB 192(BX)(DI*1), Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VPMAXUB  (BX)(DI*1), Z0, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VPMAXUB  64(BX)(DI*1), Z1, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VPMAXUB  128(BX)(DI*1), Z2, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VPMAXUB  192(BX)(DI*1), Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -698,7 +788,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func sumUint16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func sumUint16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·sumUint16AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -711,37 +801,47 @@ TEXT ·sumUint16AVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VPADDW  (BX)(DI*1), Z0, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VPADDW  64(BX)(DI*1), Z1, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VPADDW  128(BX)(DI*1), Z2, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VPADDW  192(BX)(DI*1), Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VPADDW   (BX)(DI*1), Z0, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VPADDW   64(BX)(DI*1), Z1, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VPADDW   128(BX)(DI*1), Z2, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VPADDW   192(BX)(DI*1), Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -771,7 +871,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func sumFourUint16AVX512(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// func sumFourUint16AVX512(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream uint8)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·sumFourUint16AVX512(SB), NOSPLIT, $0-57
 	MOVQ dst+0(FP), AX
@@ -786,49 +886,59 @@ TEXT ·sumFourUint16AVX512(SB), NOSPLIT, $0-57
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(R9*1), Z0
-	VPADDW  (BX)(R9*1), Z0, Z0
-	VMOVUPS (SI)(R9*1), Z1
-	VPADDW  (DI)(R9*1), Z1, Z1
-	VPADDW  Z1, Z0, Z0
-	VMOVUPS 64(DX)(R9*1), Z1
-	VPADDW  64(BX)(R9*1), Z1, Z1
-	VMOVUPS 64(SI)(R9*1), Z2
-	VPADDW  64(DI)(R9*1), Z2, Z2
-	VPADDW  Z2, Z1, Z1
-	VMOVUPS 128(DX)(R9*1), Z2
-	VPADDW  128(BX)(R9*1), Z2, Z2
-	VMOVUPS 128(SI)(R9*1), Z3
-	VPADDW  128(DI)(R9*1), Z3, Z3
-	VPADDW  Z3, Z2, Z2
-	VMOVUPS 192(DX)(R9*1), Z3
-	VPADDW  192(BX)(R9*1), Z3, Z3
-	VMOVUPS 192(SI)(R9*1), Z4
-	VPADDW  192(DI)(R9*1), Z4, Z4
-	VPADDW  Z4, Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(R9*1), Z0
+	VPADDW   (BX)(R9*1), Z0, Z0
+	VMOVUPS  (SI)(R9*1), Z1
+	VPADDW   (DI)(R9*1), Z1, Z1
+	VPADDW   Z1, Z0, Z0
+	VMOVUPS  64(DX)(R9*1), Z1
+	VPADDW   64(BX)(R9*1), Z1, Z1
+	VMOVUPS  64(SI)(R9*1), Z2
+	VPADDW   64(DI)(R9*1), Z2, Z2
+	VPADDW   Z2, Z1, Z1
+	VMOVUPS  128(DX)(R9*1), Z2
+	VPADDW   128(BX)(R9*1), Z2, Z2
+	VMOVUPS  128(SI)(R9*1), Z3
+	VPADDW   128(DI)(R9*1), Z3, Z3
+	VPADDW   Z3, Z2, Z2
+	VMOVUPS  192(DX)(R9*1), Z3
+	VPADDW   192(BX)(R9*1), Z3, Z3
+	VMOVUPS  192(SI)(R9*1), Z4
+	VPADDW   192(DI)(R9*1), Z4, Z4
+	VPADDW   Z4, Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+56(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(R9*1)
+	VMOVNTPS Z1, 64(CX)(R9*1)
+	VMOVNTPS Z2, 128(CX)(R9*1)
+	VMOVNTPS Z3, 192(CX)(R9*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(R9*1)
 	VMOVUPS Z1, 64(CX)(R9*1)
 	VMOVUPS Z2, 128(CX)(R9*1)
 	VMOVUPS Z3, 192(CX)(R9*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+56(FP), $0x00
-	JE       blockCached
+	CMPB     stream+56(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(R9*1)
 	VMOVNTPS Z1, 64(AX)(R9*1)
 	VMOVNTPS Z2, 128(AX)(R9*1)
 	VMOVNTPS Z3, 192(AX)(R9*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(R9*1)
 	VMOVUPS Z1, 64(AX)(R9*1)
 	VMOVUPS Z2, 128(AX)(R9*1)
 	VMOVUPS Z3, 192(AX)(R9*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, R9
 	SUBQ $0x00000100, R8
 	CMPQ R8, $0x00000100
@@ -862,7 +972,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func prodUint16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func prodUint16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·prodUint16AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -875,37 +985,47 @@ TEXT ·prodUint16AVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VPMULLW (BX)(DI*1), Z0, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VPMULLW 64(BX)(DI*1), Z1, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VPMULLW 128(BX)(DI*1), Z2, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VPMULLW 192(BX)(DI*1), Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VPMULLW  (BX)(DI*1), Z0, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VPMULLW  64(BX)(DI*1), Z1, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VPMULLW  128(BX)(DI*1), Z2, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VPMULLW  192(BX)(DI*1), Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -935,7 +1055,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func minUint16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func minUint16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·minUint16AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -948,37 +1068,47 @@ TEXT ·minUint16AVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VPMINUW (BX)(DI*1), Z0, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VPMINUW 64(BX)(DI*1), Z1, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VPMINUW 128(BX)(DI*1), Z2, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VPMINUW 192(BX)(DI*1), Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VPMINUW  (BX)(DI*1), Z0, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VPMINUW  64(BX)(DI*1), Z1, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VPMINUW  128(BX)(DI*1), Z2, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VPMINUW  192(BX)(DI*1), Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -1008,7 +1138,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func maxUint16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func maxUint16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·maxUint16AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -1021,37 +1151,47 @@ TEXT ·maxUint16AVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VPMAXUW (BX)(DI*1), Z0, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VPMAXUW 64(BX)(DI*1), Z1, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VPMAXUW 128(BX)(DI*1), Z2, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VPMAXUW 192(BX)(DI*1), Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VPMAXUW  (BX)(DI*1), Z0, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VPMAXUW  64(BX)(DI*1), Z1, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VPMAXUW  128(BX)(DI*1), Z2, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VPMAXUW  192(BX)(DI*1), Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -1081,7 +1221,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func sumUint32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func sumUint32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·sumUint32AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -1094,37 +1234,47 @@ TEXT ·sumUint32AVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VPADDD  (BX)(DI*1), Z0, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VPADDD  64(BX)(DI*1), Z1, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VPADDD  128(BX)(DI*1), Z2, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VPADDD  192(BX)(DI*1), Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VPADDD   (BX)(DI*1), Z0, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VPADDD   64(BX)(DI*1), Z1, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VPADDD   128(BX)(DI*1), Z2, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VPADDD   192(BX)(DI*1), Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -1154,7 +1304,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func sumFourUint32AVX512(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// func sumFourUint32AVX512(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·sumFourUint32AVX512(SB), NOSPLIT, $0-57
 	MOVQ dst+0(FP), AX
@@ -1169,49 +1319,59 @@ TEXT ·sumFourUint32AVX512(SB), NOSPLIT, $0-57
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(R9*1), Z0
-	VPADDD  (BX)(R9*1), Z0, Z0
-	VMOVUPS (SI)(R9*1), Z1
-	VPADDD  (DI)(R9*1), Z1, Z1
-	VPADDD  Z1, Z0, Z0
-	VMOVUPS 64(DX)(R9*1), Z1
-	VPADDD  64(BX)(R9*1), Z1, Z1
-	VMOVUPS 64(SI)(R9*1), Z2
-	VPADDD  64(DI)(R9*1), Z2, Z2
-	VPADDD  Z2, Z1, Z1
-	VMOVUPS 128(DX)(R9*1), Z2
-	VPADDD  128(BX)(R9*1), Z2, Z2
-	VMOVUPS 128(SI)(R9*1), Z3
-	VPADDD  128(DI)(R9*1), Z3, Z3
-	VPADDD  Z3, Z2, Z2
-	VMOVUPS 192(DX)(R9*1), Z3
-	VPADDD  192(BX)(R9*1), Z3, Z3
-	VMOVUPS 192(SI)(R9*1), Z4
-	VPADDD  192(DI)(R9*1), Z4, Z4
-	VPADDD  Z4, Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(R9*1), Z0
+	VPADDD   (BX)(R9*1), Z0, Z0
+	VMOVUPS  (SI)(R9*1), Z1
+	VPADDD   (DI)(R9*1), Z1, Z1
+	VPADDD   Z1, Z0, Z0
+	VMOVUPS  64(DX)(R9*1), Z1
+	VPADDD   64(BX)(R9*1), Z1, Z1
+	VMOVUPS  64(SI)(R9*1), Z2
+	VPADDD   64(DI)(R9*1), Z2, Z2
+	VPADDD   Z2, Z1, Z1
+	VMOVUPS  128(DX)(R9*1), Z2
+	VPADDD   128(BX)(R9*1), Z2, Z2
+	VMOVUPS  128(SI)(R9*1), Z3
+	VPADDD   128(DI)(R9*1), Z3, Z3
+	VPADDD   Z3, Z2, Z2
+	VMOVUPS  192(DX)(R9*1), Z3
+	VPADDD   192(BX)(R9*1), Z3, Z3
+	VMOVUPS  192(SI)(R9*1), Z4
+	VPADDD   192(DI)(R9*1), Z4, Z4
+	VPADDD   Z4, Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+56(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(R9*1)
+	VMOVNTPS Z1, 64(CX)(R9*1)
+	VMOVNTPS Z2, 128(CX)(R9*1)
+	VMOVNTPS Z3, 192(CX)(R9*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(R9*1)
 	VMOVUPS Z1, 64(CX)(R9*1)
 	VMOVUPS Z2, 128(CX)(R9*1)
 	VMOVUPS Z3, 192(CX)(R9*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+56(FP), $0x00
-	JE       blockCached
+	CMPB     stream+56(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(R9*1)
 	VMOVNTPS Z1, 64(AX)(R9*1)
 	VMOVNTPS Z2, 128(AX)(R9*1)
 	VMOVNTPS Z3, 192(AX)(R9*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(R9*1)
 	VMOVUPS Z1, 64(AX)(R9*1)
 	VMOVUPS Z2, 128(AX)(R9*1)
 	VMOVUPS Z3, 192(AX)(R9*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, R9
 	SUBQ $0x00000100, R8
 	CMPQ R8, $0x00000100
@@ -1245,7 +1405,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func prodUint32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func prodUint32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·prodUint32AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -1258,37 +1418,47 @@ TEXT ·prodUint32AVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VPMULLD (BX)(DI*1), Z0, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VPMULLD 64(BX)(DI*1), Z1, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VPMULLD 128(BX)(DI*1), Z2, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VPMULLD 192(BX)(DI*1), Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VPMULLD  (BX)(DI*1), Z0, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VPMULLD  64(BX)(DI*1), Z1, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VPMULLD  128(BX)(DI*1), Z2, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VPMULLD  192(BX)(DI*1), Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -1318,7 +1488,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func minUint32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func minUint32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·minUint32AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -1331,37 +1501,47 @@ TEXT ·minUint32AVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VPMINUD (BX)(DI*1), Z0, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VPMINUD 64(BX)(DI*1), Z1, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VPMINUD 128(BX)(DI*1), Z2, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VPMINUD 192(BX)(DI*1), Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VPMINUD  (BX)(DI*1), Z0, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VPMINUD  64(BX)(DI*1), Z1, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VPMINUD  128(BX)(DI*1), Z2, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VPMINUD  192(BX)(DI*1), Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -1391,7 +1571,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func maxUint32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func maxUint32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·maxUint32AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -1404,37 +1584,47 @@ TEXT ·maxUint32AVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VPMAXUD (BX)(DI*1), Z0, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VPMAXUD 64(BX)(DI*1), Z1, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VPMAXUD 128(BX)(DI*1), Z2, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VPMAXUD 192(BX)(DI*1), Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VPMAXUD  (BX)(DI*1), Z0, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VPMAXUD  64(BX)(DI*1), Z1, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VPMAXUD  128(BX)(DI*1), Z2, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VPMAXUD  192(BX)(DI*1), Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -1464,7 +1654,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func sumUint64AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func sumUint64AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·sumUint64AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -1477,37 +1667,47 @@ TEXT ·sumUint64AVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VPADDQ  (BX)(DI*1), Z0, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VPADDQ  64(BX)(DI*1), Z1, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VPADDQ  128(BX)(DI*1), Z2, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VPADDQ  192(BX)(DI*1), Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VPADDQ   (BX)(DI*1), Z0, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VPADDQ   64(BX)(DI*1), Z1, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VPADDQ   128(BX)(DI*1), Z2, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VPADDQ   192(BX)(DI*1), Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -1537,7 +1737,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func sumFourUint64AVX512(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// func sumFourUint64AVX512(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·sumFourUint64AVX512(SB), NOSPLIT, $0-57
 	MOVQ dst+0(FP), AX
@@ -1552,49 +1752,59 @@ TEXT ·sumFourUint64AVX512(SB), NOSPLIT, $0-57
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(R9*1), Z0
-	VPADDQ  (BX)(R9*1), Z0, Z0
-	VMOVUPS (SI)(R9*1), Z1
-	VPADDQ  (DI)(R9*1), Z1, Z1
-	VPADDQ  Z1, Z0, Z0
-	VMOVUPS 64(DX)(R9*1), Z1
-	VPADDQ  64(BX)(R9*1), Z1, Z1
-	VMOVUPS 64(SI)(R9*1), Z2
-	VPADDQ  64(DI)(R9*1), Z2, Z2
-	VPADDQ  Z2, Z1, Z1
-	VMOVUPS 128(DX)(R9*1), Z2
-	VPADDQ  128(BX)(R9*1), Z2, Z2
-	VMOVUPS 128(SI)(R9*1), Z3
-	VPADDQ  128(DI)(R9*1), Z3, Z3
-	VPADDQ  Z3, Z2, Z2
-	VMOVUPS 192(DX)(R9*1), Z3
-	VPADDQ  192(BX)(R9*1), Z3, Z3
-	VMOVUPS 192(SI)(R9*1), Z4
-	VPADDQ  192(DI)(R9*1), Z4, Z4
-	VPADDQ  Z4, Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(R9*1), Z0
+	VPADDQ   (BX)(R9*1), Z0, Z0
+	VMOVUPS  (SI)(R9*1), Z1
+	VPADDQ   (DI)(R9*1), Z1, Z1
+	VPADDQ   Z1, Z0, Z0
+	VMOVUPS  64(DX)(R9*1), Z1
+	VPADDQ   64(BX)(R9*1), Z1, Z1
+	VMOVUPS  64(SI)(R9*1), Z2
+	VPADDQ   64(DI)(R9*1), Z2, Z2
+	VPADDQ   Z2, Z1, Z1
+	VMOVUPS  128(DX)(R9*1), Z2
+	VPADDQ   128(BX)(R9*1), Z2, Z2
+	VMOVUPS  128(SI)(R9*1), Z3
+	VPADDQ   128(DI)(R9*1), Z3, Z3
+	VPADDQ   Z3, Z2, Z2
+	VMOVUPS  192(DX)(R9*1), Z3
+	VPADDQ   192(BX)(R9*1), Z3, Z3
+	VMOVUPS  192(SI)(R9*1), Z4
+	VPADDQ   192(DI)(R9*1), Z4, Z4
+	VPADDQ   Z4, Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+56(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(R9*1)
+	VMOVNTPS Z1, 64(CX)(R9*1)
+	VMOVNTPS Z2, 128(CX)(R9*1)
+	VMOVNTPS Z3, 192(CX)(R9*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(R9*1)
 	VMOVUPS Z1, 64(CX)(R9*1)
 	VMOVUPS Z2, 128(CX)(R9*1)
 	VMOVUPS Z3, 192(CX)(R9*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+56(FP), $0x00
-	JE       blockCached
+	CMPB     stream+56(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(R9*1)
 	VMOVNTPS Z1, 64(AX)(R9*1)
 	VMOVNTPS Z2, 128(AX)(R9*1)
 	VMOVNTPS Z3, 192(AX)(R9*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(R9*1)
 	VMOVUPS Z1, 64(AX)(R9*1)
 	VMOVUPS Z2, 128(AX)(R9*1)
 	VMOVUPS Z3, 192(AX)(R9*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, R9
 	SUBQ $0x00000100, R8
 	CMPQ R8, $0x00000100
@@ -1628,7 +1838,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func prodUint64AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func prodUint64AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·prodUint64AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -1641,37 +1851,47 @@ TEXT ·prodUint64AVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VPMULLQ (BX)(DI*1), Z0, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VPMULLQ 64(BX)(DI*1), Z1, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VPMULLQ 128(BX)(DI*1), Z2, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VPMULLQ 192(BX)(DI*1), Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VPMULLQ  (BX)(DI*1), Z0, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VPMULLQ  64(BX)(DI*1), Z1, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VPMULLQ  128(BX)(DI*1), Z2, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VPMULLQ  192(BX)(DI*1), Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -1701,7 +1921,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func minUint64AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func minUint64AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·minUint64AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -1714,37 +1934,47 @@ TEXT ·minUint64AVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VPMINUQ (BX)(DI*1), Z0, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VPMINUQ 64(BX)(DI*1), Z1, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VPMINUQ 128(BX)(DI*1), Z2, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VPMINUQ 192(BX)(DI*1), Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VPMINUQ  (BX)(DI*1), Z0, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VPMINUQ  64(BX)(DI*1), Z1, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VPMINUQ  128(BX)(DI*1), Z2, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VPMINUQ  192(BX)(DI*1), Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -1774,7 +2004,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func maxUint64AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func maxUint64AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·maxUint64AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -1787,37 +2017,47 @@ TEXT ·maxUint64AVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VPMAXUQ (BX)(DI*1), Z0, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VPMAXUQ 64(BX)(DI*1), Z1, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VPMAXUQ 128(BX)(DI*1), Z2, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VPMAXUQ 192(BX)(DI*1), Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VPMAXUQ  (BX)(DI*1), Z0, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VPMAXUQ  64(BX)(DI*1), Z1, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VPMAXUQ  128(BX)(DI*1), Z2, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VPMAXUQ  192(BX)(DI*1), Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -1847,7 +2087,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func minInt8AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func minInt8AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·minInt8AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -1860,37 +2100,47 @@ TEXT ·minInt8AVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VPMINSB (BX)(DI*1), Z0, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VPMINSB 64(BX)(DI*1), Z1, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VPMINSB 128(BX)(DI*1), Z2, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VPMINSB 192(BX)(DI*1), Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VPMINSB  (BX)(DI*1), Z0, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VPMINSB  64(BX)(DI*1), Z1, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VPMINSB  128(BX)(DI*1), Z2, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VPMINSB  192(BX)(DI*1), Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -1920,7 +2170,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func maxInt8AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func maxInt8AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·maxInt8AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -1933,37 +2183,47 @@ TEXT ·maxInt8AVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VPMAXSB (BX)(DI*1), Z0, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VPMAXSB 64(BX)(DI*1), Z1, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VPMAXSB 128(BX)(DI*1), Z2, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VPMAXSB 192(BX)(DI*1), Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VPMAXSB  (BX)(DI*1), Z0, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VPMAXSB  64(BX)(DI*1), Z1, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VPMAXSB  128(BX)(DI*1), Z2, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VPMAXSB  192(BX)(DI*1), Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -1993,7 +2253,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func minInt16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func minInt16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·minInt16AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -2006,37 +2266,47 @@ TEXT ·minInt16AVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VPMINSW (BX)(DI*1), Z0, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VPMINSW 64(BX)(DI*1), Z1, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VPMINSW 128(BX)(DI*1), Z2, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VPMINSW 192(BX)(DI*1), Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VPMINSW  (BX)(DI*1), Z0, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VPMINSW  64(BX)(DI*1), Z1, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VPMINSW  128(BX)(DI*1), Z2, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VPMINSW  192(BX)(DI*1), Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -2066,7 +2336,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func maxInt16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func maxInt16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·maxInt16AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -2079,37 +2349,47 @@ TEXT ·maxInt16AVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VPMAXSW (BX)(DI*1), Z0, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VPMAXSW 64(BX)(DI*1), Z1, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VPMAXSW 128(BX)(DI*1), Z2, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VPMAXSW 192(BX)(DI*1), Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VPMAXSW  (BX)(DI*1), Z0, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VPMAXSW  64(BX)(DI*1), Z1, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VPMAXSW  128(BX)(DI*1), Z2, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VPMAXSW  192(BX)(DI*1), Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -2139,7 +2419,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func minInt32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func minInt32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·minInt32AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -2152,37 +2432,47 @@ TEXT ·minInt32AVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VPMINSD (BX)(DI*1), Z0, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VPMINSD 64(BX)(DI*1), Z1, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VPMINSD 128(BX)(DI*1), Z2, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VPMINSD 192(BX)(DI*1), Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VPMINSD  (BX)(DI*1), Z0, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VPMINSD  64(BX)(DI*1), Z1, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VPMINSD  128(BX)(DI*1), Z2, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VPMINSD  192(BX)(DI*1), Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -2212,7 +2502,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func maxInt32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func maxInt32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·maxInt32AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -2225,37 +2515,47 @@ TEXT ·maxInt32AVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VPMAXSD (BX)(DI*1), Z0, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VPMAXSD 64(BX)(DI*1), Z1, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VPMAXSD 128(BX)(DI*1), Z2, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VPMAXSD 192(BX)(DI*1), Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VPMAXSD  (BX)(DI*1), Z0, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VPMAXSD  64(BX)(DI*1), Z1, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VPMAXSD  128(BX)(DI*1), Z2, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VPMAXSD  192(BX)(DI*1), Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -2285,7 +2585,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func minInt64AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func minInt64AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·minInt64AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -2298,37 +2598,47 @@ TEXT ·minInt64AVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VPMINSQ (BX)(DI*1), Z0, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VPMINSQ 64(BX)(DI*1), Z1, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VPMINSQ 128(BX)(DI*1), Z2, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VPMINSQ 192(BX)(DI*1), Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VPMINSQ  (BX)(DI*1), Z0, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VPMINSQ  64(BX)(DI*1), Z1, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VPMINSQ  128(BX)(DI*1), Z2, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VPMINSQ  192(BX)(DI*1), Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -2358,7 +2668,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func maxInt64AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func maxInt64AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·maxInt64AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -2371,37 +2681,47 @@ TEXT ·maxInt64AVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VPMAXSQ (BX)(DI*1), Z0, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VPMAXSQ 64(BX)(DI*1), Z1, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VPMAXSQ 128(BX)(DI*1), Z2, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VPMAXSQ 192(BX)(DI*1), Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VPMAXSQ  (BX)(DI*1), Z0, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VPMAXSQ  64(BX)(DI*1), Z1, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VPMAXSQ  128(BX)(DI*1), Z2, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VPMAXSQ  192(BX)(DI*1), Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -2431,7 +2751,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func sumFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func sumFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·sumFloat32AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -2444,37 +2764,47 @@ TEXT ·sumFloat32AVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VADDPS  (BX)(DI*1), Z0, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VADDPS  64(BX)(DI*1), Z1, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VADDPS  128(BX)(DI*1), Z2, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VADDPS  192(BX)(DI*1), Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VADDPS   (BX)(DI*1), Z0, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VADDPS   64(BX)(DI*1), Z1, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VADDPS   128(BX)(DI*1), Z2, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VADDPS   192(BX)(DI*1), Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -2504,7 +2834,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func sumFourFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// func sumFourFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·sumFourFloat32AVX512(SB), NOSPLIT, $0-57
 	MOVQ dst+0(FP), AX
@@ -2519,49 +2849,59 @@ TEXT ·sumFourFloat32AVX512(SB), NOSPLIT, $0-57
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(R9*1), Z0
-	VADDPS  (BX)(R9*1), Z0, Z0
-	VMOVUPS (SI)(R9*1), Z1
-	VADDPS  (DI)(R9*1), Z1, Z1
-	VADDPS  Z1, Z0, Z0
-	VMOVUPS 64(DX)(R9*1), Z1
-	VADDPS  64(BX)(R9*1), Z1, Z1
-	VMOVUPS 64(SI)(R9*1), Z2
-	VADDPS  64(DI)(R9*1), Z2, Z2
-	VADDPS  Z2, Z1, Z1
-	VMOVUPS 128(DX)(R9*1), Z2
-	VADDPS  128(BX)(R9*1), Z2, Z2
-	VMOVUPS 128(SI)(R9*1), Z3
-	VADDPS  128(DI)(R9*1), Z3, Z3
-	VADDPS  Z3, Z2, Z2
-	VMOVUPS 192(DX)(R9*1), Z3
-	VADDPS  192(BX)(R9*1), Z3, Z3
-	VMOVUPS 192(SI)(R9*1), Z4
-	VADDPS  192(DI)(R9*1), Z4, Z4
-	VADDPS  Z4, Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(R9*1), Z0
+	VADDPS   (BX)(R9*1), Z0, Z0
+	VMOVUPS  (SI)(R9*1), Z1
+	VADDPS   (DI)(R9*1), Z1, Z1
+	VADDPS   Z1, Z0, Z0
+	VMOVUPS  64(DX)(R9*1), Z1
+	VADDPS   64(BX)(R9*1), Z1, Z1
+	VMOVUPS  64(SI)(R9*1), Z2
+	VADDPS   64(DI)(R9*1), Z2, Z2
+	VADDPS   Z2, Z1, Z1
+	VMOVUPS  128(DX)(R9*1), Z2
+	VADDPS   128(BX)(R9*1), Z2, Z2
+	VMOVUPS  128(SI)(R9*1), Z3
+	VADDPS   128(DI)(R9*1), Z3, Z3
+	VADDPS   Z3, Z2, Z2
+	VMOVUPS  192(DX)(R9*1), Z3
+	VADDPS   192(BX)(R9*1), Z3, Z3
+	VMOVUPS  192(SI)(R9*1), Z4
+	VADDPS   192(DI)(R9*1), Z4, Z4
+	VADDPS   Z4, Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+56(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(R9*1)
+	VMOVNTPS Z1, 64(CX)(R9*1)
+	VMOVNTPS Z2, 128(CX)(R9*1)
+	VMOVNTPS Z3, 192(CX)(R9*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(R9*1)
 	VMOVUPS Z1, 64(CX)(R9*1)
 	VMOVUPS Z2, 128(CX)(R9*1)
 	VMOVUPS Z3, 192(CX)(R9*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+56(FP), $0x00
-	JE       blockCached
+	CMPB     stream+56(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(R9*1)
 	VMOVNTPS Z1, 64(AX)(R9*1)
 	VMOVNTPS Z2, 128(AX)(R9*1)
 	VMOVNTPS Z3, 192(AX)(R9*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(R9*1)
 	VMOVUPS Z1, 64(AX)(R9*1)
 	VMOVUPS Z2, 128(AX)(R9*1)
 	VMOVUPS Z3, 192(AX)(R9*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, R9
 	SUBQ $0x00000100, R8
 	CMPQ R8, $0x00000100
@@ -2595,7 +2935,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func prodFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func prodFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·prodFloat32AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -2608,37 +2948,47 @@ TEXT ·prodFloat32AVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VMULPS  (BX)(DI*1), Z0, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VMULPS  64(BX)(DI*1), Z1, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VMULPS  128(BX)(DI*1), Z2, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VMULPS  192(BX)(DI*1), Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VMULPS   (BX)(DI*1), Z0, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VMULPS   64(BX)(DI*1), Z1, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VMULPS   128(BX)(DI*1), Z2, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VMULPS   192(BX)(DI*1), Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -2668,7 +3018,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func minFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func minFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·minFloat32AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -2681,49 +3031,59 @@ TEXT ·minFloat32AVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VMOVUPS (BX)(DI*1), Z1
-	VMINPS  Z1, Z0, Z2
-	VMINPS  Z0, Z1, Z0
-	VORPS   Z0, Z2, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VMOVUPS 64(BX)(DI*1), Z2
-	VMINPS  Z2, Z1, Z3
-	VMINPS  Z1, Z2, Z1
-	VORPS   Z1, Z3, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VMOVUPS 128(BX)(DI*1), Z3
-	VMINPS  Z3, Z2, Z4
-	VMINPS  Z2, Z3, Z2
-	VORPS   Z2, Z4, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VMOVUPS 192(BX)(DI*1), Z4
-	VMINPS  Z4, Z3, Z5
-	VMINPS  Z3, Z4, Z3
-	VORPS   Z3, Z5, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VMOVUPS  (BX)(DI*1), Z1
+	VMINPS   Z1, Z0, Z2
+	VMINPS   Z0, Z1, Z0
+	VORPS    Z0, Z2, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VMOVUPS  64(BX)(DI*1), Z2
+	VMINPS   Z2, Z1, Z3
+	VMINPS   Z1, Z2, Z1
+	VORPS    Z1, Z3, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VMOVUPS  128(BX)(DI*1), Z3
+	VMINPS   Z3, Z2, Z4
+	VMINPS   Z2, Z3, Z2
+	VORPS    Z2, Z4, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VMOVUPS  192(BX)(DI*1), Z4
+	VMINPS   Z4, Z3, Z5
+	VMINPS   Z3, Z4, Z3
+	VORPS    Z3, Z5, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -2753,7 +3113,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func maxFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func maxFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·maxFloat32AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -2766,57 +3126,67 @@ TEXT ·maxFloat32AVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VMOVUPS (BX)(DI*1), Z1
-	VMAXPS  Z1, Z0, Z2
-	VMAXPS  Z0, Z1, Z0
-	VORPS   Z0, Z2, Z1
-	VXORPS  Z0, Z2, Z0
-	VSUBPS  Z0, Z1, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VMOVUPS 64(BX)(DI*1), Z2
-	VMAXPS  Z2, Z1, Z3
-	VMAXPS  Z1, Z2, Z1
-	VORPS   Z1, Z3, Z2
-	VXORPS  Z1, Z3, Z1
-	VSUBPS  Z1, Z2, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VMOVUPS 128(BX)(DI*1), Z3
-	VMAXPS  Z3, Z2, Z4
-	VMAXPS  Z2, Z3, Z2
-	VORPS   Z2, Z4, Z3
-	VXORPS  Z2, Z4, Z2
-	VSUBPS  Z2, Z3, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VMOVUPS 192(BX)(DI*1), Z4
-	VMAXPS  Z4, Z3, Z5
-	VMAXPS  Z3, Z4, Z3
-	VORPS   Z3, Z5, Z4
-	VXORPS  Z3, Z5, Z3
-	VSUBPS  Z3, Z4, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VMOVUPS  (BX)(DI*1), Z1
+	VMAXPS   Z1, Z0, Z2
+	VMAXPS   Z0, Z1, Z0
+	VORPS    Z0, Z2, Z1
+	VXORPS   Z0, Z2, Z0
+	VSUBPS   Z0, Z1, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VMOVUPS  64(BX)(DI*1), Z2
+	VMAXPS   Z2, Z1, Z3
+	VMAXPS   Z1, Z2, Z1
+	VORPS    Z1, Z3, Z2
+	VXORPS   Z1, Z3, Z1
+	VSUBPS   Z1, Z2, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VMOVUPS  128(BX)(DI*1), Z3
+	VMAXPS   Z3, Z2, Z4
+	VMAXPS   Z2, Z3, Z2
+	VORPS    Z2, Z4, Z3
+	VXORPS   Z2, Z4, Z2
+	VSUBPS   Z2, Z3, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VMOVUPS  192(BX)(DI*1), Z4
+	VMAXPS   Z4, Z3, Z5
+	VMAXPS   Z3, Z4, Z3
+	VORPS    Z3, Z5, Z4
+	VXORPS   Z3, Z5, Z3
+	VSUBPS   Z3, Z4, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -2846,7 +3216,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func divideFloat32AVX512(dst *byte, dup *byte, src *byte, ranks int, n int, stream bool)
+// func divideFloat32AVX512(dst *byte, dup *byte, src *byte, ranks int, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·divideFloat32AVX512(SB), NOSPLIT, $0-41
 	MOVQ       dst+0(FP), AX
@@ -2872,27 +3242,37 @@ block:
 	VDIVPS       Z1, Z5, Z1
 	TESTQ        CX, CX
 	JZ           blockDst
-	VMOVUPS      Z2, (CX)(SI*1)
-	VMOVUPS      Z3, 64(CX)(SI*1)
-	VMOVUPS      Z4, 128(CX)(SI*1)
-	VMOVUPS      Z1, 192(CX)(SI*1)
+	CMPB         stream+40(FP), $0x02
+	JB           blockDupCached
+	VMOVNTPS     Z2, (CX)(SI*1)
+	VMOVNTPS     Z3, 64(CX)(SI*1)
+	VMOVNTPS     Z4, 128(CX)(SI*1)
+	VMOVNTPS     Z1, 192(CX)(SI*1)
+	JMP          blockDupDone
 
+blockDupCached:
+	VMOVUPS Z2, (CX)(SI*1)
+	VMOVUPS Z3, 64(CX)(SI*1)
+	VMOVUPS Z4, 128(CX)(SI*1)
+	VMOVUPS Z1, 192(CX)(SI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z2, (AX)(SI*1)
 	VMOVNTPS Z3, 64(AX)(SI*1)
 	VMOVNTPS Z4, 128(AX)(SI*1)
 	VMOVNTPS Z1, 192(AX)(SI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z2, (AX)(SI*1)
 	VMOVUPS Z3, 64(AX)(SI*1)
 	VMOVUPS Z4, 128(AX)(SI*1)
 	VMOVUPS Z1, 192(AX)(SI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, SI
 	SUBQ $0x00000100, BX
 	CMPQ BX, $0x00000100
@@ -2920,7 +3300,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func sumFloat64AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func sumFloat64AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·sumFloat64AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -2933,37 +3313,47 @@ TEXT ·sumFloat64AVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VADDPD  (BX)(DI*1), Z0, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VADDPD  64(BX)(DI*1), Z1, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VADDPD  128(BX)(DI*1), Z2, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VADDPD  192(BX)(DI*1), Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VADDPD   (BX)(DI*1), Z0, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VADDPD   64(BX)(DI*1), Z1, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VADDPD   128(BX)(DI*1), Z2, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VADDPD   192(BX)(DI*1), Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -2993,7 +3383,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func sumFourFloat64AVX512(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// func sumFourFloat64AVX512(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·sumFourFloat64AVX512(SB), NOSPLIT, $0-57
 	MOVQ dst+0(FP), AX
@@ -3008,49 +3398,59 @@ TEXT ·sumFourFloat64AVX512(SB), NOSPLIT, $0-57
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(R9*1), Z0
-	VADDPD  (BX)(R9*1), Z0, Z0
-	VMOVUPS (SI)(R9*1), Z1
-	VADDPD  (DI)(R9*1), Z1, Z1
-	VADDPD  Z1, Z0, Z0
-	VMOVUPS 64(DX)(R9*1), Z1
-	VADDPD  64(BX)(R9*1), Z1, Z1
-	VMOVUPS 64(SI)(R9*1), Z2
-	VADDPD  64(DI)(R9*1), Z2, Z2
-	VADDPD  Z2, Z1, Z1
-	VMOVUPS 128(DX)(R9*1), Z2
-	VADDPD  128(BX)(R9*1), Z2, Z2
-	VMOVUPS 128(SI)(R9*1), Z3
-	VADDPD  128(DI)(R9*1), Z3, Z3
-	VADDPD  Z3, Z2, Z2
-	VMOVUPS 192(DX)(R9*1), Z3
-	VADDPD  192(BX)(R9*1), Z3, Z3
-	VMOVUPS 192(SI)(R9*1), Z4
-	VADDPD  192(DI)(R9*1), Z4, Z4
-	VADDPD  Z4, Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(R9*1), Z0
+	VADDPD   (BX)(R9*1), Z0, Z0
+	VMOVUPS  (SI)(R9*1), Z1
+	VADDPD   (DI)(R9*1), Z1, Z1
+	VADDPD   Z1, Z0, Z0
+	VMOVUPS  64(DX)(R9*1), Z1
+	VADDPD   64(BX)(R9*1), Z1, Z1
+	VMOVUPS  64(SI)(R9*1), Z2
+	VADDPD   64(DI)(R9*1), Z2, Z2
+	VADDPD   Z2, Z1, Z1
+	VMOVUPS  128(DX)(R9*1), Z2
+	VADDPD   128(BX)(R9*1), Z2, Z2
+	VMOVUPS  128(SI)(R9*1), Z3
+	VADDPD   128(DI)(R9*1), Z3, Z3
+	VADDPD   Z3, Z2, Z2
+	VMOVUPS  192(DX)(R9*1), Z3
+	VADDPD   192(BX)(R9*1), Z3, Z3
+	VMOVUPS  192(SI)(R9*1), Z4
+	VADDPD   192(DI)(R9*1), Z4, Z4
+	VADDPD   Z4, Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+56(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(R9*1)
+	VMOVNTPS Z1, 64(CX)(R9*1)
+	VMOVNTPS Z2, 128(CX)(R9*1)
+	VMOVNTPS Z3, 192(CX)(R9*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(R9*1)
 	VMOVUPS Z1, 64(CX)(R9*1)
 	VMOVUPS Z2, 128(CX)(R9*1)
 	VMOVUPS Z3, 192(CX)(R9*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+56(FP), $0x00
-	JE       blockCached
+	CMPB     stream+56(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(R9*1)
 	VMOVNTPS Z1, 64(AX)(R9*1)
 	VMOVNTPS Z2, 128(AX)(R9*1)
 	VMOVNTPS Z3, 192(AX)(R9*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(R9*1)
 	VMOVUPS Z1, 64(AX)(R9*1)
 	VMOVUPS Z2, 128(AX)(R9*1)
 	VMOVUPS Z3, 192(AX)(R9*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, R9
 	SUBQ $0x00000100, R8
 	CMPQ R8, $0x00000100
@@ -3084,7 +3484,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func prodFloat64AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func prodFloat64AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·prodFloat64AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -3097,37 +3497,47 @@ TEXT ·prodFloat64AVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VMULPD  (BX)(DI*1), Z0, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VMULPD  64(BX)(DI*1), Z1, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VMULPD  128(BX)(DI*1), Z2, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VMULPD  192(BX)(DI*1), Z3, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VMULPD   (BX)(DI*1), Z0, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VMULPD   64(BX)(DI*1), Z1, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VMULPD   128(BX)(DI*1), Z2, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VMULPD   192(BX)(DI*1), Z3, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -3157,7 +3567,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func minFloat64AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func minFloat64AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·minFloat64AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -3170,49 +3580,59 @@ TEXT ·minFloat64AVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VMOVUPS (BX)(DI*1), Z1
-	VMINPD  Z1, Z0, Z2
-	VMINPD  Z0, Z1, Z0
-	VORPS   Z0, Z2, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VMOVUPS 64(BX)(DI*1), Z2
-	VMINPD  Z2, Z1, Z3
-	VMINPD  Z1, Z2, Z1
-	VORPS   Z1, Z3, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VMOVUPS 128(BX)(DI*1), Z3
-	VMINPD  Z3, Z2, Z4
-	VMINPD  Z2, Z3, Z2
-	VORPS   Z2, Z4, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VMOVUPS 192(BX)(DI*1), Z4
-	VMINPD  Z4, Z3, Z5
-	VMINPD  Z3, Z4, Z3
-	VORPS   Z3, Z5, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VMOVUPS  (BX)(DI*1), Z1
+	VMINPD   Z1, Z0, Z2
+	VMINPD   Z0, Z1, Z0
+	VORPS    Z0, Z2, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VMOVUPS  64(BX)(DI*1), Z2
+	VMINPD   Z2, Z1, Z3
+	VMINPD   Z1, Z2, Z1
+	VORPS    Z1, Z3, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VMOVUPS  128(BX)(DI*1), Z3
+	VMINPD   Z3, Z2, Z4
+	VMINPD   Z2, Z3, Z2
+	VORPS    Z2, Z4, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VMOVUPS  192(BX)(DI*1), Z4
+	VMINPD   Z4, Z3, Z5
+	VMINPD   Z3, Z4, Z3
+	VORPS    Z3, Z5, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -3242,7 +3662,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func maxFloat64AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func maxFloat64AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·maxFloat64AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -3255,57 +3675,67 @@ TEXT ·maxFloat64AVX512(SB), NOSPLIT, $0-41
 	JB   blockEnd
 
 block:
-	VMOVUPS (DX)(DI*1), Z0
-	VMOVUPS (BX)(DI*1), Z1
-	VMAXPD  Z1, Z0, Z2
-	VMAXPD  Z0, Z1, Z0
-	VORPS   Z0, Z2, Z1
-	VXORPS  Z0, Z2, Z0
-	VSUBPD  Z0, Z1, Z0
-	VMOVUPS 64(DX)(DI*1), Z1
-	VMOVUPS 64(BX)(DI*1), Z2
-	VMAXPD  Z2, Z1, Z3
-	VMAXPD  Z1, Z2, Z1
-	VORPS   Z1, Z3, Z2
-	VXORPS  Z1, Z3, Z1
-	VSUBPD  Z1, Z2, Z1
-	VMOVUPS 128(DX)(DI*1), Z2
-	VMOVUPS 128(BX)(DI*1), Z3
-	VMAXPD  Z3, Z2, Z4
-	VMAXPD  Z2, Z3, Z2
-	VORPS   Z2, Z4, Z3
-	VXORPS  Z2, Z4, Z2
-	VSUBPD  Z2, Z3, Z2
-	VMOVUPS 192(DX)(DI*1), Z3
-	VMOVUPS 192(BX)(DI*1), Z4
-	VMAXPD  Z4, Z3, Z5
-	VMAXPD  Z3, Z4, Z3
-	VORPS   Z3, Z5, Z4
-	VXORPS  Z3, Z5, Z3
-	VSUBPD  Z3, Z4, Z3
-	TESTQ   CX, CX
-	JZ      blockDst
+	VMOVUPS  (DX)(DI*1), Z0
+	VMOVUPS  (BX)(DI*1), Z1
+	VMAXPD   Z1, Z0, Z2
+	VMAXPD   Z0, Z1, Z0
+	VORPS    Z0, Z2, Z1
+	VXORPS   Z0, Z2, Z0
+	VSUBPD   Z0, Z1, Z0
+	VMOVUPS  64(DX)(DI*1), Z1
+	VMOVUPS  64(BX)(DI*1), Z2
+	VMAXPD   Z2, Z1, Z3
+	VMAXPD   Z1, Z2, Z1
+	VORPS    Z1, Z3, Z2
+	VXORPS   Z1, Z3, Z1
+	VSUBPD   Z1, Z2, Z1
+	VMOVUPS  128(DX)(DI*1), Z2
+	VMOVUPS  128(BX)(DI*1), Z3
+	VMAXPD   Z3, Z2, Z4
+	VMAXPD   Z2, Z3, Z2
+	VORPS    Z2, Z4, Z3
+	VXORPS   Z2, Z4, Z2
+	VSUBPD   Z2, Z3, Z2
+	VMOVUPS  192(DX)(DI*1), Z3
+	VMOVUPS  192(BX)(DI*1), Z4
+	VMAXPD   Z4, Z3, Z5
+	VMAXPD   Z3, Z4, Z3
+	VORPS    Z3, Z5, Z4
+	VXORPS   Z3, Z5, Z3
+	VSUBPD   Z3, Z4, Z3
+	TESTQ    CX, CX
+	JZ       blockDst
+	CMPB     stream+40(FP), $0x02
+	JB       blockDupCached
+	VMOVNTPS Z0, (CX)(DI*1)
+	VMOVNTPS Z1, 64(CX)(DI*1)
+	VMOVNTPS Z2, 128(CX)(DI*1)
+	VMOVNTPS Z3, 192(CX)(DI*1)
+	JMP      blockDupDone
+
+blockDupCached:
 	VMOVUPS Z0, (CX)(DI*1)
 	VMOVUPS Z1, 64(CX)(DI*1)
 	VMOVUPS Z2, 128(CX)(DI*1)
 	VMOVUPS Z3, 192(CX)(DI*1)
 
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*1)
 	VMOVNTPS Z1, 64(AX)(DI*1)
 	VMOVNTPS Z2, 128(AX)(DI*1)
 	VMOVNTPS Z3, 192(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*1)
 	VMOVUPS Z1, 64(AX)(DI*1)
 	VMOVUPS Z2, 128(AX)(DI*1)
 	VMOVUPS Z3, 192(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, DI
 	SUBQ $0x00000100, SI
 	CMPQ SI, $0x00000100
@@ -3335,7 +3765,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func divideFloat64AVX512(dst *byte, dup *byte, src *byte, ranks int, n int, stream bool)
+// func divideFloat64AVX512(dst *byte, dup *byte, src *byte, ranks int, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·divideFloat64AVX512(SB), NOSPLIT, $0-41
 	MOVQ       dst+0(FP), AX
@@ -3361,27 +3791,37 @@ block:
 	VDIVPD       Z1, Z5, Z1
 	TESTQ        CX, CX
 	JZ           blockDst
-	VMOVUPS      Z2, (CX)(SI*1)
-	VMOVUPS      Z3, 64(CX)(SI*1)
-	VMOVUPS      Z4, 128(CX)(SI*1)
-	VMOVUPS      Z1, 192(CX)(SI*1)
+	CMPB         stream+40(FP), $0x02
+	JB           blockDupCached
+	VMOVNTPS     Z2, (CX)(SI*1)
+	VMOVNTPS     Z3, 64(CX)(SI*1)
+	VMOVNTPS     Z4, 128(CX)(SI*1)
+	VMOVNTPS     Z1, 192(CX)(SI*1)
+	JMP          blockDupDone
 
+blockDupCached:
+	VMOVUPS Z2, (CX)(SI*1)
+	VMOVUPS Z3, 64(CX)(SI*1)
+	VMOVUPS Z4, 128(CX)(SI*1)
+	VMOVUPS Z1, 192(CX)(SI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z2, (AX)(SI*1)
 	VMOVNTPS Z3, 64(AX)(SI*1)
 	VMOVNTPS Z4, 128(AX)(SI*1)
 	VMOVNTPS Z1, 192(AX)(SI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z2, (AX)(SI*1)
 	VMOVUPS Z3, 64(AX)(SI*1)
 	VMOVUPS Z4, 128(AX)(SI*1)
 	VMOVUPS Z1, 192(AX)(SI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000100, SI
 	SUBQ $0x00000100, BX
 	CMPQ BX, $0x00000100
@@ -3409,7 +3849,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func sumFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func sumFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·sumFloat16AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -3440,27 +3880,37 @@ block:
 	VCVTPS2PH $0x00, Z3, Y3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Y0, (CX)(DI*1)
-	VMOVUPS   Y1, 32(CX)(DI*1)
-	VMOVUPS   Y2, 64(CX)(DI*1)
-	VMOVUPS   Y3, 96(CX)(DI*1)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Y0, (CX)(DI*1)
+	VMOVNTPS  Y1, 32(CX)(DI*1)
+	VMOVNTPS  Y2, 64(CX)(DI*1)
+	VMOVNTPS  Y3, 96(CX)(DI*1)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(DI*1)
+	VMOVUPS Y1, 32(CX)(DI*1)
+	VMOVUPS Y2, 64(CX)(DI*1)
+	VMOVUPS Y3, 96(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -3490,7 +3940,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func sumFourFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// func sumFourFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·sumFourFloat16AVX512(SB), NOSPLIT, $0-57
 	MOVQ dst+0(FP), AX
@@ -3539,27 +3989,37 @@ block:
 	VCVTPS2PH $0x00, Z3, Y3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Y0, (CX)(R9*1)
-	VMOVUPS   Y1, 32(CX)(R9*1)
-	VMOVUPS   Y2, 64(CX)(R9*1)
-	VMOVUPS   Y3, 96(CX)(R9*1)
+	CMPB      stream+56(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Y0, (CX)(R9*1)
+	VMOVNTPS  Y1, 32(CX)(R9*1)
+	VMOVNTPS  Y2, 64(CX)(R9*1)
+	VMOVNTPS  Y3, 96(CX)(R9*1)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+	VMOVUPS Y2, 64(CX)(R9*1)
+	VMOVUPS Y3, 96(CX)(R9*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+56(FP), $0x00
-	JE       blockCached
+	CMPB     stream+56(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(R9*1)
 	VMOVNTPS Y1, 32(AX)(R9*1)
 	VMOVNTPS Y2, 64(AX)(R9*1)
 	VMOVNTPS Y3, 96(AX)(R9*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(R9*1)
 	VMOVUPS Y1, 32(AX)(R9*1)
 	VMOVUPS Y2, 64(AX)(R9*1)
 	VMOVUPS Y3, 96(AX)(R9*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, R9
 	SUBQ $0x00000080, R8
 	CMPQ R8, $0x00000080
@@ -3593,7 +4053,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func prodFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func prodFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·prodFloat16AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -3624,27 +4084,37 @@ block:
 	VCVTPS2PH $0x00, Z3, Y3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Y0, (CX)(DI*1)
-	VMOVUPS   Y1, 32(CX)(DI*1)
-	VMOVUPS   Y2, 64(CX)(DI*1)
-	VMOVUPS   Y3, 96(CX)(DI*1)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Y0, (CX)(DI*1)
+	VMOVNTPS  Y1, 32(CX)(DI*1)
+	VMOVNTPS  Y2, 64(CX)(DI*1)
+	VMOVNTPS  Y3, 96(CX)(DI*1)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(DI*1)
+	VMOVUPS Y1, 32(CX)(DI*1)
+	VMOVUPS Y2, 64(CX)(DI*1)
+	VMOVUPS Y3, 96(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -3674,7 +4144,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func minFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func minFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·minFloat16AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -3713,27 +4183,37 @@ block:
 	VCVTPS2PH $0x00, Z3, Y3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Y0, (CX)(DI*1)
-	VMOVUPS   Y1, 32(CX)(DI*1)
-	VMOVUPS   Y2, 64(CX)(DI*1)
-	VMOVUPS   Y3, 96(CX)(DI*1)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Y0, (CX)(DI*1)
+	VMOVNTPS  Y1, 32(CX)(DI*1)
+	VMOVNTPS  Y2, 64(CX)(DI*1)
+	VMOVNTPS  Y3, 96(CX)(DI*1)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(DI*1)
+	VMOVUPS Y1, 32(CX)(DI*1)
+	VMOVUPS Y2, 64(CX)(DI*1)
+	VMOVUPS Y3, 96(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -3763,7 +4243,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func maxFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func maxFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·maxFloat16AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -3810,27 +4290,37 @@ block:
 	VCVTPS2PH $0x00, Z3, Y3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Y0, (CX)(DI*1)
-	VMOVUPS   Y1, 32(CX)(DI*1)
-	VMOVUPS   Y2, 64(CX)(DI*1)
-	VMOVUPS   Y3, 96(CX)(DI*1)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Y0, (CX)(DI*1)
+	VMOVNTPS  Y1, 32(CX)(DI*1)
+	VMOVNTPS  Y2, 64(CX)(DI*1)
+	VMOVNTPS  Y3, 96(CX)(DI*1)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(DI*1)
+	VMOVUPS Y1, 32(CX)(DI*1)
+	VMOVUPS Y2, 64(CX)(DI*1)
+	VMOVUPS Y3, 96(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -3860,7 +4350,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func convertFloat16ToFloat32AVX512(dst *byte, dup *byte, src *byte, ranks int, n int, stream bool)
+// func convertFloat16ToFloat32AVX512(dst *byte, dup *byte, src *byte, ranks int, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·convertFloat16ToFloat32AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -3879,27 +4369,37 @@ block:
 	VCVTPH2PS 96(DX)(SI*1), Z3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Z0, (CX)(SI*2)
-	VMOVUPS   Z1, 64(CX)(SI*2)
-	VMOVUPS   Z2, 128(CX)(SI*2)
-	VMOVUPS   Z3, 192(CX)(SI*2)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Z0, (CX)(SI*2)
+	VMOVNTPS  Z1, 64(CX)(SI*2)
+	VMOVNTPS  Z2, 128(CX)(SI*2)
+	VMOVNTPS  Z3, 192(CX)(SI*2)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Z0, (CX)(SI*2)
+	VMOVUPS Z1, 64(CX)(SI*2)
+	VMOVUPS Z2, 128(CX)(SI*2)
+	VMOVUPS Z3, 192(CX)(SI*2)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(SI*2)
 	VMOVNTPS Z1, 64(AX)(SI*2)
 	VMOVNTPS Z2, 128(AX)(SI*2)
 	VMOVNTPS Z3, 192(AX)(SI*2)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(SI*2)
 	VMOVUPS Z1, 64(AX)(SI*2)
 	VMOVUPS Z2, 128(AX)(SI*2)
 	VMOVUPS Z3, 192(AX)(SI*2)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, SI
 	SUBQ $0x00000080, BX
 	CMPQ BX, $0x00000080
@@ -3928,7 +4428,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func sumFloat16ToFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func sumFloat16ToFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·sumFloat16ToFloat32AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -3956,27 +4456,37 @@ block:
 	VADDPS    Z4, Z3, Z3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Z0, (CX)(DI*2)
-	VMOVUPS   Z1, 64(CX)(DI*2)
-	VMOVUPS   Z2, 128(CX)(DI*2)
-	VMOVUPS   Z3, 192(CX)(DI*2)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Z0, (CX)(DI*2)
+	VMOVNTPS  Z1, 64(CX)(DI*2)
+	VMOVNTPS  Z2, 128(CX)(DI*2)
+	VMOVNTPS  Z3, 192(CX)(DI*2)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Z0, (CX)(DI*2)
+	VMOVUPS Z1, 64(CX)(DI*2)
+	VMOVUPS Z2, 128(CX)(DI*2)
+	VMOVUPS Z3, 192(CX)(DI*2)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*2)
 	VMOVNTPS Z1, 64(AX)(DI*2)
 	VMOVNTPS Z2, 128(AX)(DI*2)
 	VMOVNTPS Z3, 192(AX)(DI*2)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*2)
 	VMOVUPS Z1, 64(AX)(DI*2)
 	VMOVUPS Z2, 128(AX)(DI*2)
 	VMOVUPS Z3, 192(AX)(DI*2)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -4007,7 +4517,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func sumFourFloat16ToFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// func sumFourFloat16ToFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·sumFourFloat16ToFloat32AVX512(SB), NOSPLIT, $0-57
 	MOVQ dst+0(FP), AX
@@ -4053,27 +4563,37 @@ block:
 	VADDPS    Z4, Z3, Z3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Z0, (CX)(R9*2)
-	VMOVUPS   Z1, 64(CX)(R9*2)
-	VMOVUPS   Z2, 128(CX)(R9*2)
-	VMOVUPS   Z3, 192(CX)(R9*2)
+	CMPB      stream+56(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Z0, (CX)(R9*2)
+	VMOVNTPS  Z1, 64(CX)(R9*2)
+	VMOVNTPS  Z2, 128(CX)(R9*2)
+	VMOVNTPS  Z3, 192(CX)(R9*2)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Z0, (CX)(R9*2)
+	VMOVUPS Z1, 64(CX)(R9*2)
+	VMOVUPS Z2, 128(CX)(R9*2)
+	VMOVUPS Z3, 192(CX)(R9*2)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+56(FP), $0x00
-	JE       blockCached
+	CMPB     stream+56(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(R9*2)
 	VMOVNTPS Z1, 64(AX)(R9*2)
 	VMOVNTPS Z2, 128(AX)(R9*2)
 	VMOVNTPS Z3, 192(AX)(R9*2)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(R9*2)
 	VMOVUPS Z1, 64(AX)(R9*2)
 	VMOVUPS Z2, 128(AX)(R9*2)
 	VMOVUPS Z3, 192(AX)(R9*2)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, R9
 	SUBQ $0x00000080, R8
 	CMPQ R8, $0x00000080
@@ -4108,7 +4628,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func prodFloat16ToFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func prodFloat16ToFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·prodFloat16ToFloat32AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -4136,27 +4656,37 @@ block:
 	VMULPS    Z4, Z3, Z3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Z0, (CX)(DI*2)
-	VMOVUPS   Z1, 64(CX)(DI*2)
-	VMOVUPS   Z2, 128(CX)(DI*2)
-	VMOVUPS   Z3, 192(CX)(DI*2)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Z0, (CX)(DI*2)
+	VMOVNTPS  Z1, 64(CX)(DI*2)
+	VMOVNTPS  Z2, 128(CX)(DI*2)
+	VMOVNTPS  Z3, 192(CX)(DI*2)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Z0, (CX)(DI*2)
+	VMOVUPS Z1, 64(CX)(DI*2)
+	VMOVUPS Z2, 128(CX)(DI*2)
+	VMOVUPS Z3, 192(CX)(DI*2)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*2)
 	VMOVNTPS Z1, 64(AX)(DI*2)
 	VMOVNTPS Z2, 128(AX)(DI*2)
 	VMOVNTPS Z3, 192(AX)(DI*2)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*2)
 	VMOVUPS Z1, 64(AX)(DI*2)
 	VMOVUPS Z2, 128(AX)(DI*2)
 	VMOVUPS Z3, 192(AX)(DI*2)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -4187,7 +4717,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func minFloat16ToFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func minFloat16ToFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·minFloat16ToFloat32AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -4223,27 +4753,37 @@ block:
 	VORPS     Z3, Z5, Z3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Z0, (CX)(DI*2)
-	VMOVUPS   Z1, 64(CX)(DI*2)
-	VMOVUPS   Z2, 128(CX)(DI*2)
-	VMOVUPS   Z3, 192(CX)(DI*2)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Z0, (CX)(DI*2)
+	VMOVNTPS  Z1, 64(CX)(DI*2)
+	VMOVNTPS  Z2, 128(CX)(DI*2)
+	VMOVNTPS  Z3, 192(CX)(DI*2)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Z0, (CX)(DI*2)
+	VMOVUPS Z1, 64(CX)(DI*2)
+	VMOVUPS Z2, 128(CX)(DI*2)
+	VMOVUPS Z3, 192(CX)(DI*2)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*2)
 	VMOVNTPS Z1, 64(AX)(DI*2)
 	VMOVNTPS Z2, 128(AX)(DI*2)
 	VMOVNTPS Z3, 192(AX)(DI*2)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*2)
 	VMOVUPS Z1, 64(AX)(DI*2)
 	VMOVUPS Z2, 128(AX)(DI*2)
 	VMOVUPS Z3, 192(AX)(DI*2)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -4274,7 +4814,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func maxFloat16ToFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func maxFloat16ToFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·maxFloat16ToFloat32AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -4318,27 +4858,37 @@ block:
 	VSUBPS    Z3, Z4, Z3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Z0, (CX)(DI*2)
-	VMOVUPS   Z1, 64(CX)(DI*2)
-	VMOVUPS   Z2, 128(CX)(DI*2)
-	VMOVUPS   Z3, 192(CX)(DI*2)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Z0, (CX)(DI*2)
+	VMOVNTPS  Z1, 64(CX)(DI*2)
+	VMOVNTPS  Z2, 128(CX)(DI*2)
+	VMOVNTPS  Z3, 192(CX)(DI*2)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Z0, (CX)(DI*2)
+	VMOVUPS Z1, 64(CX)(DI*2)
+	VMOVUPS Z2, 128(CX)(DI*2)
+	VMOVUPS Z3, 192(CX)(DI*2)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*2)
 	VMOVNTPS Z1, 64(AX)(DI*2)
 	VMOVNTPS Z2, 128(AX)(DI*2)
 	VMOVNTPS Z3, 192(AX)(DI*2)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*2)
 	VMOVUPS Z1, 64(AX)(DI*2)
 	VMOVUPS Z2, 128(AX)(DI*2)
 	VMOVUPS Z3, 192(AX)(DI*2)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -4369,7 +4919,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func convertFloat32ToFloat16AVX512(dst *byte, dup *byte, src *byte, ranks int, n int, stream bool)
+// func convertFloat32ToFloat16AVX512(dst *byte, dup *byte, src *byte, ranks int, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·convertFloat32ToFloat16AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -4391,27 +4941,37 @@ block:
 	VCVTPS2PH $0x00, Z3, Y3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Y0, (CX)(SI*1)
-	VMOVUPS   Y1, 32(CX)(SI*1)
-	VMOVUPS   Y2, 64(CX)(SI*1)
-	VMOVUPS   Y3, 96(CX)(SI*1)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Y0, (CX)(SI*1)
+	VMOVNTPS  Y1, 32(CX)(SI*1)
+	VMOVNTPS  Y2, 64(CX)(SI*1)
+	VMOVNTPS  Y3, 96(CX)(SI*1)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(SI*1)
+	VMOVUPS Y1, 32(CX)(SI*1)
+	VMOVUPS Y2, 64(CX)(SI*1)
+	VMOVUPS Y3, 96(CX)(SI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(SI*1)
 	VMOVNTPS Y1, 32(AX)(SI*1)
 	VMOVNTPS Y2, 64(AX)(SI*1)
 	VMOVNTPS Y3, 96(AX)(SI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(SI*1)
 	VMOVUPS Y1, 32(AX)(SI*1)
 	VMOVUPS Y2, 64(AX)(SI*1)
 	VMOVUPS Y3, 96(AX)(SI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, SI
 	SUBQ $0x00000080, BX
 	CMPQ BX, $0x00000080
@@ -4439,7 +4999,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func sumFloat32ToFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func sumFloat32ToFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·sumFloat32ToFloat16AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -4466,27 +5026,37 @@ block:
 	VCVTPS2PH $0x00, Z3, Y3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Y0, (CX)(DI*1)
-	VMOVUPS   Y1, 32(CX)(DI*1)
-	VMOVUPS   Y2, 64(CX)(DI*1)
-	VMOVUPS   Y3, 96(CX)(DI*1)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Y0, (CX)(DI*1)
+	VMOVNTPS  Y1, 32(CX)(DI*1)
+	VMOVNTPS  Y2, 64(CX)(DI*1)
+	VMOVNTPS  Y3, 96(CX)(DI*1)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(DI*1)
+	VMOVUPS Y1, 32(CX)(DI*1)
+	VMOVUPS Y2, 64(CX)(DI*1)
+	VMOVUPS Y3, 96(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -4516,7 +5086,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func prodFloat32ToFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func prodFloat32ToFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·prodFloat32ToFloat16AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -4543,27 +5113,37 @@ block:
 	VCVTPS2PH $0x00, Z3, Y3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Y0, (CX)(DI*1)
-	VMOVUPS   Y1, 32(CX)(DI*1)
-	VMOVUPS   Y2, 64(CX)(DI*1)
-	VMOVUPS   Y3, 96(CX)(DI*1)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Y0, (CX)(DI*1)
+	VMOVNTPS  Y1, 32(CX)(DI*1)
+	VMOVNTPS  Y2, 64(CX)(DI*1)
+	VMOVNTPS  Y3, 96(CX)(DI*1)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(DI*1)
+	VMOVUPS Y1, 32(CX)(DI*1)
+	VMOVUPS Y2, 64(CX)(DI*1)
+	VMOVUPS Y3, 96(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -4593,7 +5173,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func minFloat32ToFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func minFloat32ToFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·minFloat32ToFloat16AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -4632,27 +5212,37 @@ block:
 	VCVTPS2PH $0x00, Z3, Y3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Y0, (CX)(DI*1)
-	VMOVUPS   Y1, 32(CX)(DI*1)
-	VMOVUPS   Y2, 64(CX)(DI*1)
-	VMOVUPS   Y3, 96(CX)(DI*1)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Y0, (CX)(DI*1)
+	VMOVNTPS  Y1, 32(CX)(DI*1)
+	VMOVNTPS  Y2, 64(CX)(DI*1)
+	VMOVNTPS  Y3, 96(CX)(DI*1)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(DI*1)
+	VMOVUPS Y1, 32(CX)(DI*1)
+	VMOVUPS Y2, 64(CX)(DI*1)
+	VMOVUPS Y3, 96(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -4682,7 +5272,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func maxFloat32ToFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func maxFloat32ToFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·maxFloat32ToFloat16AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -4729,27 +5319,37 @@ block:
 	VCVTPS2PH $0x00, Z3, Y3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Y0, (CX)(DI*1)
-	VMOVUPS   Y1, 32(CX)(DI*1)
-	VMOVUPS   Y2, 64(CX)(DI*1)
-	VMOVUPS   Y3, 96(CX)(DI*1)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Y0, (CX)(DI*1)
+	VMOVNTPS  Y1, 32(CX)(DI*1)
+	VMOVNTPS  Y2, 64(CX)(DI*1)
+	VMOVNTPS  Y3, 96(CX)(DI*1)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(DI*1)
+	VMOVUPS Y1, 32(CX)(DI*1)
+	VMOVUPS Y2, 64(CX)(DI*1)
+	VMOVUPS Y3, 96(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y2, 64(AX)(DI*1)
 	VMOVNTPS Y3, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y2, 64(AX)(DI*1)
 	VMOVUPS Y3, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -4779,7 +5379,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func divideFloat32ToFloat16AVX512(dst *byte, dup *byte, src *byte, ranks int, n int, stream bool)
+// func divideFloat32ToFloat16AVX512(dst *byte, dup *byte, src *byte, ranks int, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·divideFloat32ToFloat16AVX512(SB), NOSPLIT, $0-41
 	MOVQ       dst+0(FP), AX
@@ -4809,27 +5409,37 @@ block:
 	VCVTPS2PH    $0x00, Z1, Y1
 	TESTQ        CX, CX
 	JZ           blockDst
-	VMOVUPS      Y2, (CX)(SI*1)
-	VMOVUPS      Y3, 32(CX)(SI*1)
-	VMOVUPS      Y4, 64(CX)(SI*1)
-	VMOVUPS      Y1, 96(CX)(SI*1)
+	CMPB         stream+40(FP), $0x02
+	JB           blockDupCached
+	VMOVNTPS     Y2, (CX)(SI*1)
+	VMOVNTPS     Y3, 32(CX)(SI*1)
+	VMOVNTPS     Y4, 64(CX)(SI*1)
+	VMOVNTPS     Y1, 96(CX)(SI*1)
+	JMP          blockDupDone
 
+blockDupCached:
+	VMOVUPS Y2, (CX)(SI*1)
+	VMOVUPS Y3, 32(CX)(SI*1)
+	VMOVUPS Y4, 64(CX)(SI*1)
+	VMOVUPS Y1, 96(CX)(SI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y2, (AX)(SI*1)
 	VMOVNTPS Y3, 32(AX)(SI*1)
 	VMOVNTPS Y4, 64(AX)(SI*1)
 	VMOVNTPS Y1, 96(AX)(SI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y2, (AX)(SI*1)
 	VMOVUPS Y3, 32(AX)(SI*1)
 	VMOVUPS Y4, 64(AX)(SI*1)
 	VMOVUPS Y1, 96(AX)(SI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, SI
 	SUBQ $0x00000080, BX
 	CMPQ BX, $0x00000080
@@ -4857,7 +5467,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func sumBFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func sumBFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·sumBFloat16AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -4927,27 +5537,37 @@ block:
 	VPMOVDW      Z2, Y2
 	TESTQ        CX, CX
 	JZ           blockDst
-	VMOVUPS      Y0, (CX)(DI*1)
-	VMOVUPS      Y1, 32(CX)(DI*1)
-	VMOVUPS      Y5, 64(CX)(DI*1)
-	VMOVUPS      Y2, 96(CX)(DI*1)
+	CMPB         stream+40(FP), $0x02
+	JB           blockDupCached
+	VMOVNTPS     Y0, (CX)(DI*1)
+	VMOVNTPS     Y1, 32(CX)(DI*1)
+	VMOVNTPS     Y5, 64(CX)(DI*1)
+	VMOVNTPS     Y2, 96(CX)(DI*1)
+	JMP          blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(DI*1)
+	VMOVUPS Y1, 32(CX)(DI*1)
+	VMOVUPS Y5, 64(CX)(DI*1)
+	VMOVUPS Y2, 96(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y5, 64(AX)(DI*1)
 	VMOVNTPS Y2, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y5, 64(AX)(DI*1)
 	VMOVUPS Y2, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -4986,7 +5606,7 @@ GLOBL bits00007fff00007fff<>(SB), RODATA|NOPTR, $8
 DATA bits0040000000400000<>+0(SB)/8, $0x0040000000400000
 GLOBL bits0040000000400000<>(SB), RODATA|NOPTR, $8
 
-// func sumFourBFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// func sumFourBFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream uint8)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·sumFourBFloat16AVX512(SB), NOSPLIT, $0-57
 	MOVQ dst+0(FP), AX
@@ -5082,27 +5702,37 @@ block:
 	VPMOVDW      Z2, Y2
 	TESTQ        CX, CX
 	JZ           blockDst
-	VMOVUPS      Y0, (CX)(R9*1)
-	VMOVUPS      Y1, 32(CX)(R9*1)
-	VMOVUPS      Y5, 64(CX)(R9*1)
-	VMOVUPS      Y2, 96(CX)(R9*1)
+	CMPB         stream+56(FP), $0x02
+	JB           blockDupCached
+	VMOVNTPS     Y0, (CX)(R9*1)
+	VMOVNTPS     Y1, 32(CX)(R9*1)
+	VMOVNTPS     Y5, 64(CX)(R9*1)
+	VMOVNTPS     Y2, 96(CX)(R9*1)
+	JMP          blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(R9*1)
+	VMOVUPS Y1, 32(CX)(R9*1)
+	VMOVUPS Y5, 64(CX)(R9*1)
+	VMOVUPS Y2, 96(CX)(R9*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+56(FP), $0x00
-	JE       blockCached
+	CMPB     stream+56(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(R9*1)
 	VMOVNTPS Y1, 32(AX)(R9*1)
 	VMOVNTPS Y5, 64(AX)(R9*1)
 	VMOVNTPS Y2, 96(AX)(R9*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(R9*1)
 	VMOVUPS Y1, 32(AX)(R9*1)
 	VMOVUPS Y5, 64(AX)(R9*1)
 	VMOVUPS Y2, 96(AX)(R9*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, R9
 	SUBQ $0x00000080, R8
 	CMPQ R8, $0x00000080
@@ -5136,7 +5766,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func prodBFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func prodBFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·prodBFloat16AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -5206,27 +5836,37 @@ block:
 	VPMOVDW      Z2, Y2
 	TESTQ        CX, CX
 	JZ           blockDst
-	VMOVUPS      Y0, (CX)(DI*1)
-	VMOVUPS      Y1, 32(CX)(DI*1)
-	VMOVUPS      Y5, 64(CX)(DI*1)
-	VMOVUPS      Y2, 96(CX)(DI*1)
+	CMPB         stream+40(FP), $0x02
+	JB           blockDupCached
+	VMOVNTPS     Y0, (CX)(DI*1)
+	VMOVNTPS     Y1, 32(CX)(DI*1)
+	VMOVNTPS     Y5, 64(CX)(DI*1)
+	VMOVNTPS     Y2, 96(CX)(DI*1)
+	JMP          blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(DI*1)
+	VMOVUPS Y1, 32(CX)(DI*1)
+	VMOVUPS Y5, 64(CX)(DI*1)
+	VMOVUPS Y2, 96(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y5, 64(AX)(DI*1)
 	VMOVNTPS Y2, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y5, 64(AX)(DI*1)
 	VMOVUPS Y2, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -5256,7 +5896,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func minBFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func minBFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·minBFloat16AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -5334,27 +5974,37 @@ block:
 	VPMOVDW      Z2, Y2
 	TESTQ        CX, CX
 	JZ           blockDst
-	VMOVUPS      Y0, (CX)(DI*1)
-	VMOVUPS      Y1, 32(CX)(DI*1)
-	VMOVUPS      Y5, 64(CX)(DI*1)
-	VMOVUPS      Y2, 96(CX)(DI*1)
+	CMPB         stream+40(FP), $0x02
+	JB           blockDupCached
+	VMOVNTPS     Y0, (CX)(DI*1)
+	VMOVNTPS     Y1, 32(CX)(DI*1)
+	VMOVNTPS     Y5, 64(CX)(DI*1)
+	VMOVNTPS     Y2, 96(CX)(DI*1)
+	JMP          blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(DI*1)
+	VMOVUPS Y1, 32(CX)(DI*1)
+	VMOVUPS Y5, 64(CX)(DI*1)
+	VMOVUPS Y2, 96(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y5, 64(AX)(DI*1)
 	VMOVNTPS Y2, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y5, 64(AX)(DI*1)
 	VMOVUPS Y2, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -5384,7 +6034,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func maxBFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func maxBFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·maxBFloat16AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -5470,27 +6120,37 @@ block:
 	VPMOVDW      Z2, Y2
 	TESTQ        CX, CX
 	JZ           blockDst
-	VMOVUPS      Y0, (CX)(DI*1)
-	VMOVUPS      Y1, 32(CX)(DI*1)
-	VMOVUPS      Y5, 64(CX)(DI*1)
-	VMOVUPS      Y2, 96(CX)(DI*1)
+	CMPB         stream+40(FP), $0x02
+	JB           blockDupCached
+	VMOVNTPS     Y0, (CX)(DI*1)
+	VMOVNTPS     Y1, 32(CX)(DI*1)
+	VMOVNTPS     Y5, 64(CX)(DI*1)
+	VMOVNTPS     Y2, 96(CX)(DI*1)
+	JMP          blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(DI*1)
+	VMOVUPS Y1, 32(CX)(DI*1)
+	VMOVUPS Y5, 64(CX)(DI*1)
+	VMOVUPS Y2, 96(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y5, 64(AX)(DI*1)
 	VMOVNTPS Y2, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y5, 64(AX)(DI*1)
 	VMOVUPS Y2, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -5520,7 +6180,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func convertBFloat16ToFloat32AVX512(dst *byte, dup *byte, src *byte, ranks int, n int, stream bool)
+// func convertBFloat16ToFloat32AVX512(dst *byte, dup *byte, src *byte, ranks int, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·convertBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -5543,27 +6203,37 @@ block:
 	VPSLLD    $0x10, Z3, Z3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Z0, (CX)(SI*2)
-	VMOVUPS   Z1, 64(CX)(SI*2)
-	VMOVUPS   Z2, 128(CX)(SI*2)
-	VMOVUPS   Z3, 192(CX)(SI*2)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Z0, (CX)(SI*2)
+	VMOVNTPS  Z1, 64(CX)(SI*2)
+	VMOVNTPS  Z2, 128(CX)(SI*2)
+	VMOVNTPS  Z3, 192(CX)(SI*2)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Z0, (CX)(SI*2)
+	VMOVUPS Z1, 64(CX)(SI*2)
+	VMOVUPS Z2, 128(CX)(SI*2)
+	VMOVUPS Z3, 192(CX)(SI*2)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(SI*2)
 	VMOVNTPS Z1, 64(AX)(SI*2)
 	VMOVNTPS Z2, 128(AX)(SI*2)
 	VMOVNTPS Z3, 192(AX)(SI*2)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(SI*2)
 	VMOVUPS Z1, 64(AX)(SI*2)
 	VMOVUPS Z2, 128(AX)(SI*2)
 	VMOVUPS Z3, 192(AX)(SI*2)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, SI
 	SUBQ $0x00000080, BX
 	CMPQ BX, $0x00000080
@@ -5592,7 +6262,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func sumBFloat16ToFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func sumBFloat16ToFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·sumBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -5628,27 +6298,37 @@ block:
 	VADDPS    Z4, Z3, Z3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Z0, (CX)(DI*2)
-	VMOVUPS   Z1, 64(CX)(DI*2)
-	VMOVUPS   Z2, 128(CX)(DI*2)
-	VMOVUPS   Z3, 192(CX)(DI*2)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Z0, (CX)(DI*2)
+	VMOVNTPS  Z1, 64(CX)(DI*2)
+	VMOVNTPS  Z2, 128(CX)(DI*2)
+	VMOVNTPS  Z3, 192(CX)(DI*2)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Z0, (CX)(DI*2)
+	VMOVUPS Z1, 64(CX)(DI*2)
+	VMOVUPS Z2, 128(CX)(DI*2)
+	VMOVUPS Z3, 192(CX)(DI*2)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*2)
 	VMOVNTPS Z1, 64(AX)(DI*2)
 	VMOVNTPS Z2, 128(AX)(DI*2)
 	VMOVNTPS Z3, 192(AX)(DI*2)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*2)
 	VMOVUPS Z1, 64(AX)(DI*2)
 	VMOVUPS Z2, 128(AX)(DI*2)
 	VMOVUPS Z3, 192(AX)(DI*2)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -5679,7 +6359,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func sumFourBFloat16ToFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream bool)
+// func sumFourBFloat16ToFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, c *byte, d *byte, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·sumFourBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-57
 	MOVQ dst+0(FP), AX
@@ -5741,27 +6421,37 @@ block:
 	VADDPS    Z4, Z3, Z3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Z0, (CX)(R9*2)
-	VMOVUPS   Z1, 64(CX)(R9*2)
-	VMOVUPS   Z2, 128(CX)(R9*2)
-	VMOVUPS   Z3, 192(CX)(R9*2)
+	CMPB      stream+56(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Z0, (CX)(R9*2)
+	VMOVNTPS  Z1, 64(CX)(R9*2)
+	VMOVNTPS  Z2, 128(CX)(R9*2)
+	VMOVNTPS  Z3, 192(CX)(R9*2)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Z0, (CX)(R9*2)
+	VMOVUPS Z1, 64(CX)(R9*2)
+	VMOVUPS Z2, 128(CX)(R9*2)
+	VMOVUPS Z3, 192(CX)(R9*2)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+56(FP), $0x00
-	JE       blockCached
+	CMPB     stream+56(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(R9*2)
 	VMOVNTPS Z1, 64(AX)(R9*2)
 	VMOVNTPS Z2, 128(AX)(R9*2)
 	VMOVNTPS Z3, 192(AX)(R9*2)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(R9*2)
 	VMOVUPS Z1, 64(AX)(R9*2)
 	VMOVUPS Z2, 128(AX)(R9*2)
 	VMOVUPS Z3, 192(AX)(R9*2)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, R9
 	SUBQ $0x00000080, R8
 	CMPQ R8, $0x00000080
@@ -5796,7 +6486,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func prodBFloat16ToFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func prodBFloat16ToFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512F
 TEXT ·prodBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -5832,27 +6522,37 @@ block:
 	VMULPS    Z4, Z3, Z3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Z0, (CX)(DI*2)
-	VMOVUPS   Z1, 64(CX)(DI*2)
-	VMOVUPS   Z2, 128(CX)(DI*2)
-	VMOVUPS   Z3, 192(CX)(DI*2)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Z0, (CX)(DI*2)
+	VMOVNTPS  Z1, 64(CX)(DI*2)
+	VMOVNTPS  Z2, 128(CX)(DI*2)
+	VMOVNTPS  Z3, 192(CX)(DI*2)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Z0, (CX)(DI*2)
+	VMOVUPS Z1, 64(CX)(DI*2)
+	VMOVUPS Z2, 128(CX)(DI*2)
+	VMOVUPS Z3, 192(CX)(DI*2)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*2)
 	VMOVNTPS Z1, 64(AX)(DI*2)
 	VMOVNTPS Z2, 128(AX)(DI*2)
 	VMOVNTPS Z3, 192(AX)(DI*2)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*2)
 	VMOVUPS Z1, 64(AX)(DI*2)
 	VMOVUPS Z2, 128(AX)(DI*2)
 	VMOVUPS Z3, 192(AX)(DI*2)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -5883,7 +6583,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func minBFloat16ToFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func minBFloat16ToFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·minBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -5927,27 +6627,37 @@ block:
 	VORPS     Z3, Z5, Z3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Z0, (CX)(DI*2)
-	VMOVUPS   Z1, 64(CX)(DI*2)
-	VMOVUPS   Z2, 128(CX)(DI*2)
-	VMOVUPS   Z3, 192(CX)(DI*2)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Z0, (CX)(DI*2)
+	VMOVNTPS  Z1, 64(CX)(DI*2)
+	VMOVNTPS  Z2, 128(CX)(DI*2)
+	VMOVNTPS  Z3, 192(CX)(DI*2)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Z0, (CX)(DI*2)
+	VMOVUPS Z1, 64(CX)(DI*2)
+	VMOVUPS Z2, 128(CX)(DI*2)
+	VMOVUPS Z3, 192(CX)(DI*2)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*2)
 	VMOVNTPS Z1, 64(AX)(DI*2)
 	VMOVNTPS Z2, 128(AX)(DI*2)
 	VMOVNTPS Z3, 192(AX)(DI*2)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*2)
 	VMOVUPS Z1, 64(AX)(DI*2)
 	VMOVUPS Z2, 128(AX)(DI*2)
 	VMOVUPS Z3, 192(AX)(DI*2)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -5978,7 +6688,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func maxBFloat16ToFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func maxBFloat16ToFloat32AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·maxBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -6030,27 +6740,37 @@ block:
 	VSUBPS    Z3, Z4, Z3
 	TESTQ     CX, CX
 	JZ        blockDst
-	VMOVUPS   Z0, (CX)(DI*2)
-	VMOVUPS   Z1, 64(CX)(DI*2)
-	VMOVUPS   Z2, 128(CX)(DI*2)
-	VMOVUPS   Z3, 192(CX)(DI*2)
+	CMPB      stream+40(FP), $0x02
+	JB        blockDupCached
+	VMOVNTPS  Z0, (CX)(DI*2)
+	VMOVNTPS  Z1, 64(CX)(DI*2)
+	VMOVNTPS  Z2, 128(CX)(DI*2)
+	VMOVNTPS  Z3, 192(CX)(DI*2)
+	JMP       blockDupDone
 
+blockDupCached:
+	VMOVUPS Z0, (CX)(DI*2)
+	VMOVUPS Z1, 64(CX)(DI*2)
+	VMOVUPS Z2, 128(CX)(DI*2)
+	VMOVUPS Z3, 192(CX)(DI*2)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Z0, (AX)(DI*2)
 	VMOVNTPS Z1, 64(AX)(DI*2)
 	VMOVNTPS Z2, 128(AX)(DI*2)
 	VMOVNTPS Z3, 192(AX)(DI*2)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Z0, (AX)(DI*2)
 	VMOVUPS Z1, 64(AX)(DI*2)
 	VMOVUPS Z2, 128(AX)(DI*2)
 	VMOVUPS Z3, 192(AX)(DI*2)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -6081,7 +6801,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func convertFloat32ToBFloat16AVX512(dst *byte, dup *byte, src *byte, ranks int, n int, stream bool)
+// func convertFloat32ToBFloat16AVX512(dst *byte, dup *byte, src *byte, ranks int, n int, stream uint8)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·convertFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -6134,27 +6854,37 @@ block:
 	VPMOVDW      Z2, Y2
 	TESTQ        CX, CX
 	JZ           blockDst
-	VMOVUPS      Y0, (CX)(SI*1)
-	VMOVUPS      Y1, 32(CX)(SI*1)
-	VMOVUPS      Y5, 64(CX)(SI*1)
-	VMOVUPS      Y2, 96(CX)(SI*1)
+	CMPB         stream+40(FP), $0x02
+	JB           blockDupCached
+	VMOVNTPS     Y0, (CX)(SI*1)
+	VMOVNTPS     Y1, 32(CX)(SI*1)
+	VMOVNTPS     Y5, 64(CX)(SI*1)
+	VMOVNTPS     Y2, 96(CX)(SI*1)
+	JMP          blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(SI*1)
+	VMOVUPS Y1, 32(CX)(SI*1)
+	VMOVUPS Y5, 64(CX)(SI*1)
+	VMOVUPS Y2, 96(CX)(SI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(SI*1)
 	VMOVNTPS Y1, 32(AX)(SI*1)
 	VMOVNTPS Y5, 64(AX)(SI*1)
 	VMOVNTPS Y2, 96(AX)(SI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(SI*1)
 	VMOVUPS Y1, 32(AX)(SI*1)
 	VMOVUPS Y5, 64(AX)(SI*1)
 	VMOVUPS Y2, 96(AX)(SI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, SI
 	SUBQ $0x00000080, BX
 	CMPQ BX, $0x00000080
@@ -6182,7 +6912,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func sumFloat32ToBFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func sumFloat32ToBFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·sumFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -6240,27 +6970,37 @@ block:
 	VPMOVDW      Z2, Y2
 	TESTQ        CX, CX
 	JZ           blockDst
-	VMOVUPS      Y0, (CX)(DI*1)
-	VMOVUPS      Y1, 32(CX)(DI*1)
-	VMOVUPS      Y5, 64(CX)(DI*1)
-	VMOVUPS      Y2, 96(CX)(DI*1)
+	CMPB         stream+40(FP), $0x02
+	JB           blockDupCached
+	VMOVNTPS     Y0, (CX)(DI*1)
+	VMOVNTPS     Y1, 32(CX)(DI*1)
+	VMOVNTPS     Y5, 64(CX)(DI*1)
+	VMOVNTPS     Y2, 96(CX)(DI*1)
+	JMP          blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(DI*1)
+	VMOVUPS Y1, 32(CX)(DI*1)
+	VMOVUPS Y5, 64(CX)(DI*1)
+	VMOVUPS Y2, 96(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y5, 64(AX)(DI*1)
 	VMOVNTPS Y2, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y5, 64(AX)(DI*1)
 	VMOVUPS Y2, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -6290,7 +7030,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func prodFloat32ToBFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func prodFloat32ToBFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·prodFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -6348,27 +7088,37 @@ block:
 	VPMOVDW      Z2, Y2
 	TESTQ        CX, CX
 	JZ           blockDst
-	VMOVUPS      Y0, (CX)(DI*1)
-	VMOVUPS      Y1, 32(CX)(DI*1)
-	VMOVUPS      Y5, 64(CX)(DI*1)
-	VMOVUPS      Y2, 96(CX)(DI*1)
+	CMPB         stream+40(FP), $0x02
+	JB           blockDupCached
+	VMOVNTPS     Y0, (CX)(DI*1)
+	VMOVNTPS     Y1, 32(CX)(DI*1)
+	VMOVNTPS     Y5, 64(CX)(DI*1)
+	VMOVNTPS     Y2, 96(CX)(DI*1)
+	JMP          blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(DI*1)
+	VMOVUPS Y1, 32(CX)(DI*1)
+	VMOVUPS Y5, 64(CX)(DI*1)
+	VMOVUPS Y2, 96(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y5, 64(AX)(DI*1)
 	VMOVNTPS Y2, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y5, 64(AX)(DI*1)
 	VMOVUPS Y2, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -6398,7 +7148,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func minFloat32ToBFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func minFloat32ToBFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·minFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -6468,27 +7218,37 @@ block:
 	VPMOVDW      Z2, Y2
 	TESTQ        CX, CX
 	JZ           blockDst
-	VMOVUPS      Y0, (CX)(DI*1)
-	VMOVUPS      Y1, 32(CX)(DI*1)
-	VMOVUPS      Y5, 64(CX)(DI*1)
-	VMOVUPS      Y2, 96(CX)(DI*1)
+	CMPB         stream+40(FP), $0x02
+	JB           blockDupCached
+	VMOVNTPS     Y0, (CX)(DI*1)
+	VMOVNTPS     Y1, 32(CX)(DI*1)
+	VMOVNTPS     Y5, 64(CX)(DI*1)
+	VMOVNTPS     Y2, 96(CX)(DI*1)
+	JMP          blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(DI*1)
+	VMOVUPS Y1, 32(CX)(DI*1)
+	VMOVUPS Y5, 64(CX)(DI*1)
+	VMOVUPS Y2, 96(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y5, 64(AX)(DI*1)
 	VMOVNTPS Y2, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y5, 64(AX)(DI*1)
 	VMOVUPS Y2, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -6518,7 +7278,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func maxFloat32ToBFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream bool)
+// func maxFloat32ToBFloat16AVX512(dst *byte, dup *byte, a *byte, b *byte, n int, stream uint8)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·maxFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-41
 	MOVQ dst+0(FP), AX
@@ -6596,27 +7356,37 @@ block:
 	VPMOVDW      Z2, Y2
 	TESTQ        CX, CX
 	JZ           blockDst
-	VMOVUPS      Y0, (CX)(DI*1)
-	VMOVUPS      Y1, 32(CX)(DI*1)
-	VMOVUPS      Y5, 64(CX)(DI*1)
-	VMOVUPS      Y2, 96(CX)(DI*1)
+	CMPB         stream+40(FP), $0x02
+	JB           blockDupCached
+	VMOVNTPS     Y0, (CX)(DI*1)
+	VMOVNTPS     Y1, 32(CX)(DI*1)
+	VMOVNTPS     Y5, 64(CX)(DI*1)
+	VMOVNTPS     Y2, 96(CX)(DI*1)
+	JMP          blockDupDone
 
+blockDupCached:
+	VMOVUPS Y0, (CX)(DI*1)
+	VMOVUPS Y1, 32(CX)(DI*1)
+	VMOVUPS Y5, 64(CX)(DI*1)
+	VMOVUPS Y2, 96(CX)(DI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y0, (AX)(DI*1)
 	VMOVNTPS Y1, 32(AX)(DI*1)
 	VMOVNTPS Y5, 64(AX)(DI*1)
 	VMOVNTPS Y2, 96(AX)(DI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y0, (AX)(DI*1)
 	VMOVUPS Y1, 32(AX)(DI*1)
 	VMOVUPS Y5, 64(AX)(DI*1)
 	VMOVUPS Y2, 96(AX)(DI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000080, SI
 	CMPQ SI, $0x00000080
@@ -6646,7 +7416,7 @@ end:
 	VZEROUPPER
 	RET
 
-// func divideFloat32ToBFloat16AVX512(dst *byte, dup *byte, src *byte, ranks int, n int, stream bool)
+// func divideFloat32ToBFloat16AVX512(dst *byte, dup *byte, src *byte, ranks int, n int, stream uint8)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·divideFloat32ToBFloat16AVX512(SB), NOSPLIT, $0-41
 	MOVQ       dst+0(FP), AX
@@ -6707,27 +7477,37 @@ block:
 	VPMOVDW      Z1, Y1
 	TESTQ        CX, CX
 	JZ           blockDst
-	VMOVUPS      Y2, (CX)(SI*1)
-	VMOVUPS      Y3, 32(CX)(SI*1)
-	VMOVUPS      Y7, 64(CX)(SI*1)
-	VMOVUPS      Y1, 96(CX)(SI*1)
+	CMPB         stream+40(FP), $0x02
+	JB           blockDupCached
+	VMOVNTPS     Y2, (CX)(SI*1)
+	VMOVNTPS     Y3, 32(CX)(SI*1)
+	VMOVNTPS     Y7, 64(CX)(SI*1)
+	VMOVNTPS     Y1, 96(CX)(SI*1)
+	JMP          blockDupDone
 
+blockDupCached:
+	VMOVUPS Y2, (CX)(SI*1)
+	VMOVUPS Y3, 32(CX)(SI*1)
+	VMOVUPS Y7, 64(CX)(SI*1)
+	VMOVUPS Y1, 96(CX)(SI*1)
+
+blockDupDone:
 blockDst:
-	CMPB     stream+40(FP), $0x00
-	JE       blockCached
+	CMPB     stream+40(FP), $0x01
+	JB       blockDstCached
 	VMOVNTPS Y2, (AX)(SI*1)
 	VMOVNTPS Y3, 32(AX)(SI*1)
 	VMOVNTPS Y7, 64(AX)(SI*1)
 	VMOVNTPS Y1, 96(AX)(SI*1)
-	JMP      blockNext
+	JMP      blockDstDone
 
-blockCached:
+blockDstCached:
 	VMOVUPS Y2, (AX)(SI*1)
 	VMOVUPS Y3, 32(AX)(SI*1)
 	VMOVUPS Y7, 64(AX)(SI*1)
 	VMOVUPS Y1, 96(AX)(SI*1)
 
-blockNext:
+blockDstDone:
 	ADDQ $0x00000080, SI
 	SUBQ $0x00000080, BX
 	CMPQ BX, $0x00000080

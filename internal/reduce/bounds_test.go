@@ -36,6 +36,7 @@ var calls = []call{
 	{"Reduce of two", 2, 2, false, false, func(t *Tree, k *Kernel, d, s [][]byte) { t.Reduce(k, d, s, 2, false) }},
 	{"streaming Reduce", 3, 2, false, false, func(t *Tree, k *Kernel, d, s [][]byte) { t.Reduce(k, d, s, 3, true) }},
 	{"Partial of four", 4, 1, false, true, func(t *Tree, k *Kernel, d, s [][]byte) { t.Partial(k, d[0], s) }},
+	{"Spread", 2, 2, false, false, func(t *Tree, k *Kernel, d, s [][]byte) { t.Spread(k, d, s, 2) }},
 	{"Reduce of four", 4, 2, false, false, func(t *Tree, k *Kernel, d, s [][]byte) { t.Reduce(k, d, s, 4, true) }},
 }
 
@@ -130,7 +131,7 @@ func TestCopiesOfEveryLengthAndOffset(t *testing.T) {
 		// Words make the slices long enough for several blocks.
 		for _, typ := range []elem.Type{elem.Uint8, elem.Uint64} {
 			assert.NoError(t, w.check(typ, typ, [][]byte{data}, data, 1, func(dsts, srcs [][]byte) {
-				s.copyBytes(dsts[0], srcs[0], false)
+				s.copyBytes(dsts[0], srcs[0], cached)
 			}), "Copy")
 			assert.NoError(t, w.check(typ, typ, [][]byte{data}, data, 1, func(dsts, srcs [][]byte) {
 				s.streamBytes(dsts[0], srcs[0])

@@ -3,21 +3,32 @@ package reduce
 // Copy is like the built-in copy, but uses ordinary stores whatever the size. The built-in changes to
 // REP MOVSB or non-temporal stores as the size grows, which slows a core that is about to read the
 // result. dst and src must not overlap.
-func Copy(dst, src []byte) { active.copyBytes(dst, src, false) }
+func Copy(dst, src []byte) { active.copyBytes(dst, src, cached) }
 
 // Stream is like [Copy], but bypasses the cache where the CPU can.
 func Stream(dst, src []byte) { active.streamBytes(dst, src) }
 
-func (s *set) copyBytes(dst, src []byte, stream bool) {
+func (s *set) copyBytes(dst, src []byte, stream bypass) {
 	size := min(len(dst), len(src))
 	for off := 0; off < size; off += maxRun {
 		s.copy(&dst[off], nil, &src[off], 0, min(maxRun, size-off), stream)
 	}
 }
 
+// leastQuarter is the least that is worth reading in four places at once. A core's prefetchers then
+// keep more lines on their way than they do for one.
+const leastQuarter = 16 << 10
+
 func (s *set) streamBytes(dst, src []byte) {
-	head := min(toCacheLine(dst), len(dst), len(src))
-	s.copyBytes(dst[:head], src, false)
-	s.copyBytes(dst[head:], src[head:], true)
+	size := min(len(dst), len(src))
+	done := min(toCacheLine(dst), size)
+	s.copyBytes(dst[:done], src, cached)
+	if quarter := (size - done) / 4 &^ (block - 1); quarter >= leastQuarter && s.quarters != nil {
+		for off := 0; off < quarter; off += maxRun / 4 {
+			s.quarters(&dst[done+off], &src[done+off], quarter, min(maxRun/4, quarter-off))
+		}
+		done += 4 * quarter
+	}
+	s.copyBytes(dst[done:], src[done:], streamDst)
 	s.fence()
 }

@@ -39,10 +39,22 @@ var kernels = active.kernels()
 
 // For returns the Kernel that applies op to elements of type t, or an error if op does not apply.
 func For(t elem.Type, op Op) (*Kernel, error) {
-	if t <= elem.BFloat16 && op <= Xor && kernels[t][op] != nil {
-		return kernels[t][op], nil
+	if t <= elem.BFloat16 && op <= Xor {
+		if k := kernels[t][op]; k != nil {
+			return k, nil
+		}
 	}
-	return nil, fmt.Errorf("cannot apply %v to %v: %s", op, t, objection(t, op))
+	return nil, &misfit{t, op}
+}
+
+// A misfit is the error of an op that does not apply to a type. Its text is made late, so that For is inlined.
+type misfit struct {
+	t  elem.Type
+	op Op
+}
+
+func (m *misfit) Error() string {
+	return fmt.Sprintf("cannot apply %v to %v: %s", m.op, m.t, objection(m.t, m.op))
 }
 
 func (s *set) kernels() *kernelTable {
@@ -86,8 +98,19 @@ func (k *Kernel) Fold(dst, a, b []byte) {
 	checkLen(a, len(dst))
 	checkLen(b, len(dst))
 	for off := 0; off < len(dst); off += maxRun {
-		k.fold(&dst[off], nil, &a[off], &b[off], min(maxRun, len(dst)-off), false)
+		k.fold(&dst[off], nil, &a[off], &b[off], min(maxRun, len(dst)-off), cached)
 	}
+}
+
+// Pair sets dst to the final result for two ranks' narrow inputs, which may be longer. It does so, and
+// reports true, only if that takes one short pass: the case in which a [Tree]'s overhead would show.
+func (k *Kernel) Pair(dst, a, b []byte) bool {
+	n := len(dst)
+	if n == 0 || n > maxRun || n > len(a) || n > len(b) || n&(k.Size-1) != 0 || !k.pairs(2) {
+		return false
+	}
+	k.pair(&dst[0], nil, &a[0], &b[0], n, cached)
+	return true
 }
 
 // Widen sets dst to the wide form of src. They may be the same memory if the forms are the same.
@@ -98,7 +121,7 @@ func (k *Kernel) Widen(dst, src []byte) {
 		return
 	}
 	for off := 0; off < len(dst); off += maxRun {
-		k.widen(&dst[off], nil, &src[off>>k.shift], 0, min(maxRun, len(dst)-off), false)
+		k.widen(&dst[off], nil, &src[off>>k.shift], 0, min(maxRun, len(dst)-off), cached)
 	}
 }
 
@@ -112,7 +135,7 @@ func (k *Kernel) Finish(dst, src []byte, ranks int) {
 	}
 	finish := k.finisher(ranks)
 	for off := 0; off < len(dst); off += maxRun {
-		finish(&dst[off], nil, &src[off<<k.shift], ranks, min(maxRun, len(dst)-off), false)
+		finish(&dst[off], nil, &src[off<<k.shift], ranks, min(maxRun, len(dst)-off), cached)
 	}
 }
 

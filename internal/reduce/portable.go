@@ -78,7 +78,7 @@ func unsignedFolds[T natural]() [Xor + 1]foldLoop {
 
 // folding makes a foldLoop of a function on slices of one length.
 func folding[T any](f func(dst, a, b []T)) foldLoop {
-	return func(dst, dup, a, b *byte, n int, _ bool) {
+	return func(dst, dup, a, b *byte, n int, _ bypass) {
 		count := n / elem.SizeOf[T]()
 		f(view[T](dst, count), view[T](a, count), view[T](b, count))
 		duplicate(dup, dst, n)
@@ -87,7 +87,7 @@ func folding[T any](f func(dst, a, b []T)) foldLoop {
 
 // converting makes a convertLoop of a function on slices of one length.
 func converting[Out, In any](f func(dst []Out, src []In, ranks int)) convertLoop {
-	return func(dst, dup, src *byte, ranks, n int, _ bool) {
+	return func(dst, dup, src *byte, ranks, n int, _ bypass) {
 		count := n / elem.SizeOf[Out]()
 		f(view[Out](dst, count), view[In](src, count), ranks)
 		duplicate(dup, dst, n)

@@ -10,19 +10,31 @@ import (
 //
 //   - They write n bytes to dst and, unless dup is nil, the same bytes to dup.
 //   - An output may be the very same memory as an input of the same form.
-//   - If stream is set, dst is aligned to a cache line, and the loop may write it with non-temporal
-//     stores. The caller must then fence.
+//   - The outputs that stream names are aligned to a cache line, and the loop may write them with
+//     non-temporal stores. The caller must then fence.
 type (
 	// A foldLoop combines a and b.
-	foldLoop func(dst, dup, a, b *byte, n int, stream bool)
+	foldLoop func(dst, dup, a, b *byte, n int, stream bypass)
 	// A quadLoop combines four inputs as (a·b)·(c·d).
-	quadLoop func(dst, dup, a, b, c, d *byte, n int, stream bool)
+	quadLoop func(dst, dup, a, b, c, d *byte, n int, stream bypass)
 	// A convertLoop changes the form of src. Those of Avg first divide it by ranks.
-	convertLoop func(dst, dup, src *byte, ranks, n int, stream bool)
+	convertLoop func(dst, dup, src *byte, ranks, n int, stream bypass)
+)
+
+// A bypass is how many of a loop's outputs, from dst on, need not pass through the cache.
+type bypass uint8
+
+const (
+	cached bypass = iota
+	streamDst
+	streamBoth
 )
 
 const (
 	cacheLine = 64
+
+	// block is a multiple of the bytes in one pass of any loop.
+	block = 256
 
 	// maxRun bounds the bytes of one call to a loop, since assembly cannot be preempted.
 	maxRun = 64 << 10
@@ -41,6 +53,8 @@ type set struct {
 	folds    map[signature]foldLoop
 	converts map[signature]convertLoop
 	copy     convertLoop
+	// quarters streams n bytes, whole blocks, from each of four places that are stride apart. It may be nil.
+	quarters func(dst, src *byte, stride, n int)
 	fence    func() // orders non-temporal stores before later stores
 }
 

@@ -26,16 +26,24 @@ type Tree struct {
 // There must be at least one of each, all narrow and of one length. A destination may be exactly one
 // of the sources. stream is a hint that dsts[0] will not be read soon and should bypass the cache.
 func (t *Tree) Reduce(k *Kernel, dsts, srcs [][]byte, ranks int, stream bool) {
-	// One short call is the case in which overhead shows, so it is checked for without a loop.
-	if len(srcs) == 2 && len(dsts) <= 2 && !stream && k.pairs(ranks) {
-		a, b, dst, last := srcs[0], srcs[1], dsts[0], dsts[len(dsts)-1]
-		n := len(a)
-		if 0 < n && n <= maxRun && n&(k.Size-1) == 0 && len(b) == n && len(dst) == n && len(last) == n {
-			k.pair(&dst[0], second(dsts, 0), &a[0], &b[0], n, false)
-			return
-		}
+	if stream {
+		t.reduce(k, dsts, srcs, ranks, streamDst)
+	} else {
+		t.reduce(k, dsts, srcs, ranks, cached)
 	}
+}
 
+// Spread is like [Tree.Reduce] where no destination will be read soon.
+func (t *Tree) Spread(k *Kernel, dsts, srcs [][]byte, ranks int) {
+	// Any further destinations are copied from the second, which must then be in the cache.
+	if len(dsts) == 2 && toCacheLine(dsts[0]) == toCacheLine(dsts[1]) {
+		t.reduce(k, dsts, srcs, ranks, streamBoth)
+	} else {
+		t.reduce(k, dsts, srcs, ranks, streamDst)
+	}
+}
+
+func (t *Tree) reduce(k *Kernel, dsts, srcs [][]byte, ranks int, stream bypass) {
 	size := k.checkSources(srcs)
 	for _, dst := range dsts {
 		checkLen(dst, size)
@@ -46,19 +54,19 @@ func (t *Tree) Reduce(k *Kernel, dsts, srcs [][]byte, ranks int, stream bool) {
 		t.reserve(len(srcs))
 	}
 	off := 0
-	if stream {
+	if stream != cached {
 		// Non-temporal stores must be aligned, which whole elements cannot always achieve.
-		head := toCacheLine(dsts[0])
-		stream = head < size && head&(k.Size-1) == 0
-		if stream && head > 0 {
-			t.reduceTile(k, dsts, srcs, ranks, 0, head, false)
+		if head := toCacheLine(dsts[0]); head >= size || head&(k.Size-1) != 0 {
+			stream = cached
+		} else if head > 0 {
+			t.reduceTile(k, dsts, srcs, ranks, 0, head, cached)
 			off = head
 		}
 	}
 	for ; off < size; off += step {
 		t.reduceTile(k, dsts, srcs, ranks, off, min(step, size-off), stream)
 	}
-	if stream {
+	if stream != cached {
 		k.set.fence()
 	}
 }
@@ -81,7 +89,7 @@ func (t *Tree) Partial(k *Kernel, dst []byte, srcs [][]byte) {
 
 // reduceTile does the work of Reduce for the n bytes at off. Only its last loop writes to a
 // destination, and that loop reads each element before it writes it, so sources may be overwritten.
-func (t *Tree) reduceTile(k *Kernel, dsts, srcs [][]byte, ranks, off, n int, stream bool) {
+func (t *Tree) reduceTile(k *Kernel, dsts, srcs [][]byte, ranks, off, n int, stream bypass) {
 	dst, dup := &dsts[0][off], second(dsts, off)
 	switch {
 	case len(srcs) == 1 || k.root == nil || k.divides(ranks):
@@ -96,7 +104,7 @@ func (t *Tree) reduceTile(k *Kernel, dsts, srcs [][]byte, ranks, off, n int, str
 	}
 	// Copy from dup, since dst may have bypassed the cache.
 	for i := 2; i < len(dsts); i += 2 {
-		k.set.copy(&dsts[i][off], second(dsts[i:], off), dup, 0, n, false)
+		k.set.copy(&dsts[i][off], second(dsts[i:], off), dup, 0, n, cached)
 	}
 }
 
@@ -115,14 +123,14 @@ func (t *Tree) combine(k *Kernel, dst *byte, srcs [][]byte, off, n, level int) {
 	wide := n << k.shift
 	switch {
 	case len(srcs) == 1:
-		k.widen(dst, nil, &srcs[0][off], 0, wide, false)
+		k.widen(dst, nil, &srcs[0][off], 0, wide, cached)
 	case len(srcs) == 2 && k.leaf != nil:
-		k.leaf(dst, nil, &srcs[0][off], &srcs[1][off], wide, false)
+		k.leaf(dst, nil, &srcs[0][off], &srcs[1][off], wide, cached)
 	case len(srcs) == 4 && k.quadLeaf != nil:
-		k.quadLeaf(dst, nil, &srcs[0][off], &srcs[1][off], &srcs[2][off], &srcs[3][off], wide, false)
+		k.quadLeaf(dst, nil, &srcs[0][off], &srcs[1][off], &srcs[2][off], &srcs[3][off], wide, cached)
 	default:
 		a, b := t.children(k, srcs, off, n, level)
-		k.fold(dst, nil, a, b, wide, false)
+		k.fold(dst, nil, a, b, wide, cached)
 	}
 }
 

@@ -114,12 +114,16 @@ func TestAnyDestinationMayBeASource(t *testing.T) {
 				}
 				for first := range ranks {
 					for outputs := 1; outputs <= ranks; outputs++ {
-						for _, stream := range []bool{false, true} {
+						for stream := range streamBoth + 1 {
 							srcs, dsts := rotated(first)
-							tree.Reduce(k, dsts[:outputs], srcs, ranks, stream)
+							if stream == streamBoth {
+								tree.Spread(k, dsts[:outputs], srcs, ranks)
+							} else {
+								tree.Reduce(k, dsts[:outputs], srcs, ranks, stream == streamDst)
+							}
 							for _, dst := range dsts[:outputs] {
 								require.NoError(t, difference(p.typ, want, dst),
-									"%v of %d ranks into %d from rank %d on, stream %t", p, ranks, outputs, first, stream)
+									"%v of %d ranks into %d from rank %d on, stream %d", p, ranks, outputs, first, stream)
 							}
 						}
 					}

@@ -124,9 +124,9 @@ func (l loop) symbol(target isa) string {
 // parameters returns those of a quadLoop, a foldLoop or a convertLoop.
 func (l loop) parameters() string {
 	if l.folds() {
-		return "(dst, dup, " + strings.Join(l.inputs(), ", ") + " *byte, n int, stream bool)"
+		return "(dst, dup, " + strings.Join(l.inputs(), ", ") + " *byte, n int, stream bypass)"
 	}
-	return "(dst, dup, src *byte, ranks, n int, stream bool)"
+	return "(dst, dup, src *byte, ranks, n int, stream bypass)"
 }
 
 // inputs names the parameters that l reads elements from.

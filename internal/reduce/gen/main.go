@@ -53,6 +53,9 @@ func assembly(target isa, loops []loop) ([]byte, error) {
 	for _, l := range loops {
 		e.function(l)
 	}
+	if target == avx2 {
+		e.quarters()
+	}
 	file, err := e.Result()
 	if err != nil {
 		return nil, err
@@ -78,6 +81,9 @@ func declarations(target isa, loops []loop) ([]byte, error) {
 		}
 		fmt.Fprintf(&prototypes, "\n//go:noescape\nfunc %s%s\n", l.symbol(target), l.parameters())
 	}
+	if target == avx2 {
+		fmt.Fprintf(&prototypes, "\n//go:noescape\nfunc quartersAVX2%s\n", quartersParameters)
+	}
 	var b bytes.Buffer
 	fmt.Fprintf(&b, goFile, config.GeneratedWarning(), target.setName(),
 		&quads, &folds, &converts, copyLoop.symbol(target), &prototypes)
@@ -99,6 +105,7 @@ var %[2]s = set{
 	converts: map[signature]convertLoop{
 		%[5]s},
 	copy: %[6]s,
+	quarters: quartersAVX2,
 	fence: storeFence,
 }
 %[7]s`

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/mmcloughlin/avo/attr"
 	"github.com/mmcloughlin/avo/ir"
@@ -43,7 +44,7 @@ func (f *frame) at(base reg.Register, n number, lanes int) operand.Mem {
 func (e *emitter) function(l loop) {
 	e.Function(l.symbol(e.isa))
 	e.Attributes(attr.NOSPLIT)
-	e.SignatureExpr("func" + l.parameters())
+	e.SignatureExpr("func" + strings.Replace(l.parameters(), "bypass", "uint8", 1))
 	f := e.prologue(l)
 
 	if e.isa == avx512 {
@@ -129,21 +130,26 @@ func (e *emitter) storeAll(f *frame, label string, results []reg.Register) {
 	}
 	cached := func(v reg.Register, m operand.Mem) { e.store(f.out, v, m) }
 
+	// put streams to the n-th output if so many bypass the cache.
+	put := func(base reg.Register, label string, n int) {
+		if len(results) < unroll {
+			each(base, cached)
+			return
+		}
+		e.CMPB(e.address("stream"), operand.U8(n))
+		e.JB(operand.LabelRef(label + "Cached"))
+		each(base, func(v reg.Register, m operand.Mem) { e.VMOVNTPS(v, m) })
+		e.JMP(operand.LabelRef(label + "Done"))
+		e.Label(label + "Cached")
+		each(base, cached)
+		e.Label(label + "Done")
+	}
+
 	e.TESTQ(f.dup, f.dup)
 	e.JZ(operand.LabelRef(label + "Dst"))
-	each(f.dup, cached)
+	put(f.dup, label+"Dup", 2)
 	e.Label(label + "Dst")
-	if len(results) < unroll {
-		each(f.dst, cached)
-		return
-	}
-	e.CMPB(e.address("stream"), operand.U8(0))
-	e.JE(operand.LabelRef(label + "Cached"))
-	each(f.dst, func(v reg.Register, m operand.Mem) { e.VMOVNTPS(v, m) })
-	e.JMP(operand.LabelRef(label + "Next"))
-	e.Label(label + "Cached")
-	each(f.dst, cached)
-	e.Label(label + "Next")
+	put(f.dst, label+"Dst", 1)
 }
 
 // handOver tail-calls the AVX2 twin with what is left, if anything is.
