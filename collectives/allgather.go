@@ -39,7 +39,11 @@ func allGatherV[T any](ctx context.Context, w *worker, dst [][]T, src []T) error
 func (w *worker) allGather(ctx context.Context, dst, src []byte) error {
 	switch {
 	case w.atOnce(len(src)):
-		return w.collate(dst, w.showAll(ctx, src))
+		theirs, err := w.showAll(ctx, src)
+		if err == nil {
+			w.collate(dst, src, theirs, 0)
+		}
+		return err
 	case w.islands.widest == 1 && w.size > 1: // with no island to pass through, blocks land in place
 		task := copying(dst, src, len(src), 0)
 		return w.run(ctx, schedule.AllGather, &task)

@@ -3,7 +3,6 @@ package collectives
 import (
 	"context"
 
-	"github.com/tutti-go/tutti/collectives/internal/arena"
 	"github.com/tutti-go/tutti/comm"
 	"github.com/tutti-go/tutti/internal/call"
 	"github.com/tutti-go/tutti/internal/elem"
@@ -18,8 +17,15 @@ func AllReduce[T Number](ctx context.Context, c *comm.Comm, dst, src []T, op Op)
 	if err == nil {
 		err = checkPair(dst, src)
 	}
-	return takeTurn(ctx, c, call.New(call.AllReduce, t, len(src), reduce.Op(op), 0), err,
-		func(w *worker) error { return w.allReduce(ctx, k, elem.Bytes(dst), elem.Bytes(src)) })
+	w, err := begin(ctx, c, call.New(call.AllReduce, t, len(src), reduce.Op(op), 0), err)
+	switch to, from := elem.Bytes(dst), elem.Bytes(src); {
+	case err != nil:
+		return err
+	case w.atOnce(len(from)):
+		return w.end(ctx, w.allReduceAtOnce(ctx, k, to, from))
+	default:
+		return w.finish(ctx, func() error { return w.allReduce(ctx, k, to, from) })
+	}
 }
 
 // AllReduceOne combines one number from each rank, and returns the result.
@@ -70,45 +76,11 @@ func (w *worker) allReduce(ctx context.Context, k *reduce.Kernel, dst, src []byt
 	return w.reduce(ctx, k, single(dst), single(src), everyone)
 }
 
-// atOnce reports whether a single round is the best way for all ranks to give all so many bytes.
-func (w *worker) atOnce(size int) bool { return w.fits(size * (w.size - 1)) }
-
 // allReduceAtOnce has every rank give all of its input to all, and reduce everyone's.
 func (w *worker) allReduceAtOnce(ctx context.Context, k *reduce.Kernel, dst, src []byte) error {
-	return w.fold(k, dst, w.showAll(ctx, src))
-}
-
-// fold reduces the small inputs in w.srcs into dst, unless getting them has failed.
-func (w *worker) fold(k *reduce.Kernel, dst []byte, err error) error {
+	theirs, err := w.showAll(ctx, src)
 	if err == nil {
-		w.dsts[0] = dst
-		w.tree.Reduce(k, w.dsts[:1], w.srcs, w.size, false)
+		w.fold(k, dst, src, theirs, 0)
 	}
-	w.srcs[w.seat], w.dsts[0] = nil, nil
-	return err
-}
-
-// showAll gives a small src to the whole island, and sets w.srcs to what each rank has given. This
-// rank's own is src, and must be dropped after use.
-func (w *worker) showAll(ctx context.Context, src []byte) (err error) {
-	a := w.arena
-	if len(src) <= arena.Inline {
-		copy(a.Outbox(len(src)), src)
-		err = a.Sync(ctx)
-		for i := range w.srcs {
-			w.srcs[i] = a.Inbox(i, len(src))
-		}
-	} else {
-		for i := range w.srcs {
-			if i != w.seat {
-				copy(a.Tray(i, len(src)), src)
-			}
-		}
-		err = a.Swap(ctx)
-		for i := range w.srcs {
-			w.srcs[i] = a.Tray(i, len(src))
-		}
-	}
-	w.srcs[w.seat] = src
 	return err
 }

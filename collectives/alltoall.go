@@ -44,44 +44,15 @@ func (w *worker) allToAll(ctx context.Context, dst, src []byte) error {
 		task := copying(dst, src, n, 0)
 		return w.run(ctx, schedule.AllToAll, &task)
 	case w.fits(n):
-		return w.collate(dst, w.deal(ctx, src, n))
+		theirs, at, err := w.deal(ctx, src, n)
+		if err == nil {
+			w.collate(dst, src[w.seat*n:][:n], theirs, at)
+		}
+		return err
 	}
 	defer w.forget()
 	w.cutBlocks(schedule.In, src)
 	w.cutBlocks(schedule.Out, dst)
 	// In place, a rank would read what the owner is overwriting.
 	return w.exchange(ctx, exchangeBuffers{Offer: arena.Offer{Src: src, Made: !elem.Same(dst, src)}, block: n})
-}
-
-// deal gives each rank of the island its small block of src, and sets w.srcs to the blocks for this
-// rank. Its own is in src, and must be dropped after use.
-func (w *worker) deal(ctx context.Context, src []byte, n int) (err error) {
-	a := w.arena
-	if len(src) <= arena.Inline {
-		err = w.showAll(ctx, src)
-		for i, theirs := range w.srcs {
-			w.srcs[i] = theirs[w.seat*n:][:n]
-		}
-	} else {
-		for i := range w.srcs {
-			if i != w.seat {
-				copy(a.Tray(i, n), src[i*n:])
-			}
-		}
-		err = a.Swap(ctx)
-		for i := range w.srcs {
-			w.srcs[i] = a.Tray(i, n)
-		}
-	}
-	w.srcs[w.seat] = src[w.seat*n:][:n]
-	return err
-}
-
-// collate copies the small blocks of w.srcs into dst, unless getting them has failed.
-func (w *worker) collate(dst []byte, err error) error {
-	for i := 0; i < len(w.srcs) && err == nil; i++ {
-		dst = dst[copy(dst, w.srcs[i]):]
-	}
-	w.srcs[w.seat] = nil
-	return err
 }

@@ -10,7 +10,11 @@ import (
 
 // Barrier returns once every rank has called it.
 func Barrier(ctx context.Context, c *comm.Comm) error {
-	return takeTurn(ctx, c, call.Of(call.Barrier), nil, func(w *worker) error { return w.barrier(ctx) })
+	w, err := begin(ctx, c, call.Of(call.Barrier), nil)
+	if err != nil {
+		return err
+	}
+	return w.end(ctx, w.barrier(ctx))
 }
 
 func (w *worker) barrier(ctx context.Context) error {

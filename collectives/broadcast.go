@@ -1,7 +1,6 @@
 package collectives
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/tutti-go/tutti/collectives/internal/arena"
@@ -15,8 +14,18 @@ import (
 // Broadcast copies the root's buf into every other rank's, which must have the same length.
 func Broadcast[T any](ctx context.Context, c *comm.Comm, buf []T, root int) error {
 	t, err := elem.Of[T]()
-	return takeTurn(ctx, c, call.New(call.Broadcast, t, len(buf), 0, root), cmp.Or(err, checkRoot(c, root)),
-		func(w *worker) error { return w.broadcast(ctx, elem.Bytes(buf), root) })
+	if err == nil {
+		err = checkRoot(c, root)
+	}
+	w, err := begin(ctx, c, call.New(call.Broadcast, t, len(buf), 0, root), err)
+	switch b := elem.Bytes(buf); {
+	case err != nil:
+		return err
+	case w.fits(len(b)):
+		return w.end(ctx, w.broadcastAtOnce(ctx, b, root))
+	default:
+		return w.finish(ctx, func() error { return w.broadcast(ctx, b, root) })
+	}
 }
 
 // broadcast first gives the buffer to the root's island. Its ranks carry the pieces to the others,
@@ -52,24 +61,28 @@ func (w *worker) broadcast(ctx context.Context, buf []byte, root int) error {
 	return nil
 }
 
+// broadcastAtOnce takes a single round, for whose end the root does not wait.
+func (w *worker) broadcastAtOnce(ctx context.Context, buf []byte, root int) error {
+	a := w.arena
+	if w.seat == root {
+		copy(a.Outbox(len(buf)), buf)
+		a.Post()
+		return nil
+	}
+	err := a.Sync(ctx)
+	if err == nil {
+		copy(buf, a.Inbox(root, len(buf)))
+	}
+	return err
+}
+
 // flatBroadcast has the root stage one chunk while the others copy out the last. On buffers within
 // reach, every rank copies a share to all.
 func (w *worker) flatBroadcast(ctx context.Context, buf []byte, root int) error {
-	a := w.arena
-	isRoot := w.seat == root
 	if len(buf) <= w.small {
-		if isRoot {
-			copy(a.Outbox(len(buf)), buf)
-			a.Post()
-			return nil
-		}
-		err := a.Sync(ctx)
-		if err == nil {
-			copy(buf, a.Inbox(root, len(buf)))
-		}
-		return err
+		return w.broadcastAtOnce(ctx, buf, root)
 	}
-
+	a, isRoot := w.arena, w.seat == root
 	chunk, stream := w.pipelineChunk(len(buf)), w.streams(len(buf))
 	stage := func(lo int) error {
 		if isRoot {

@@ -11,9 +11,17 @@ import (
 // checkPair checks two buffers that must have the same length.
 func checkPair[T any](dst, src []T) error {
 	if len(dst) != len(src) {
-		return fmt.Errorf("dst has %d elements and src has %d: they must be equal", len(dst), len(src))
+		return unequalPair(len(dst), len(src))
 	}
-	return checkOverlap(elem.Bytes(dst), elem.Bytes(src), elem.Bytes(dst))
+	size, apart := uintptr(len(src)*elem.SizeOf[T]()), elem.Address(elem.Bytes(dst))-elem.Address(elem.Bytes(src))
+	if apart != 0 && min(apart, -apart) < size {
+		return errOverlap
+	}
+	return nil
+}
+
+func unequalPair(dst, src int) error {
+	return fmt.Errorf("dst has %d elements and src has %d: they must be equal", dst, src)
 }
 
 // checkBlocks checks a buffer that has a block for each rank against a rank's own buffer.

@@ -39,11 +39,10 @@ func (w *worker) reduceAtOnce(ctx context.Context, k *reduce.Kernel, dst, src []
 		return nil
 	}
 	err := a.Sync(ctx)
-	for i := range w.srcs {
-		w.srcs[i] = a.Inbox(i, len(src))
+	if err == nil {
+		w.fold(k, dst, src, a.Inboxes(len(src)), 0)
 	}
-	w.srcs[root] = src
-	return w.fold(k, dst, err)
+	return err
 }
 
 // everyone is the root of a reduction whose result goes to all ranks.
@@ -87,7 +86,11 @@ func (w *worker) flatReduce(ctx context.Context, k *reduce.Kernel, dst, src vect
 			for i := range takers {
 				takers[i] = dsts[(first+i)%n][lo:hi]
 			}
-			w.tree.Reduce(k, takers, w.srcs, w.size, stream)
+			if stream {
+				w.tree.Spread(k, takers, w.srcs, w.size)
+			} else {
+				w.tree.Reduce(k, takers, w.srcs, w.size, false)
+			}
 		})
 	}, func() error { return w.turnTrays(ctx, vector{}, src, piece, false, true) })
 

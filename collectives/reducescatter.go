@@ -21,7 +21,11 @@ func ReduceScatter[T Number](ctx context.Context, c *comm.Comm, dst, src []T, op
 	return takeTurn(ctx, c, call.New(call.ReduceScatter, t, len(dst), reduce.Op(op), 0), err, func(w *worker) error {
 		whole := elem.Bytes(src)
 		if n := len(dst) * k.Size; w.fits(n) {
-			return w.fold(k, elem.Bytes(dst), w.deal(ctx, whole, n))
+			theirs, at, err := w.deal(ctx, whole, n)
+			if err == nil {
+				w.fold(k, elem.Bytes(dst), whole[w.seat*n:], theirs, at)
+			}
+			return err
 		}
 		return w.reduceScatter(ctx, k, elem.Bytes(dst), w.cutBlocks(schedule.In, whole), single(whole))
 	})

@@ -88,7 +88,11 @@ func (t Type) String() string {
 
 // Of returns the Type of T, or an error if T holds pointers.
 func Of[T any]() (Type, error) {
-	return of(reflect.TypeFor[T]())
+	t := reflect.TypeFor[T]()
+	if kind := t.Kind(); kind <= reflect.Complex128 && kind != reflect.Uint16 { // known here without a call
+		return Type(kind), nil
+	}
+	return of(t)
 }
 
 // OfValue returns a Type for encoded values of T, by the name of T with any pointers taken off.

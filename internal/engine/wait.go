@@ -3,7 +3,10 @@ package engine
 import (
 	"context"
 	"runtime"
+	"sync/atomic"
 	"time"
+
+	"github.com/tutti-go/tutti/internal/cacheline"
 )
 
 // A Condition is what a goroutine waits for.
@@ -40,7 +43,8 @@ const (
 	// Running other goroutines wakes an idle thread, which costs far more than yielding does.
 	goschedEvery = 200 * time.Microsecond
 
-	spinsPerLook = 32 // at the clock and the context
+	spinsPerLook   = 32 // at the clock and the context
+	spinsPerGlance = 128
 )
 
 // Wait returns when c, which arriving messages decide, is ready, or with the error of ctx.
@@ -52,27 +56,43 @@ func (e *Engine) Wait(ctx context.Context, c Condition) error {
 }
 
 // Watch is like [Engine.Wait] for a condition that peers decide by stores to mapped memory.
-// It looks at c far more often than it polls.
+// It looks at c far more often than it polls. [Engine.Glance] should come first.
 func (e *Engine) Watch(ctx context.Context, c Condition) error {
-	if e.pace.Crowded && !c.Ready() {
-		e.yield()
-	}
-	if e.spinOn(c) {
+	if c.Ready() {
 		return nil
 	}
 	return e.wait(ctx, c, true)
 }
 
-func (e *Engine) spinOn(c Condition) bool {
-	if !e.pace.Crowded {
-		for range 4 * spinsPerLook {
-			if c.Ready() {
-				return true
-			}
-			pause()
+// Reached reports whether a word has reached least, modulo 2⁶⁴.
+func Reached(word *atomic.Uint64, least uint64) bool { return int64(word.Load()-least) >= 0 }
+
+// Glance gives a peer a few microseconds to raise a word of mapped memory to least, and reports
+// whether it has. Most waits end here, and never pay for a [Condition].
+func (e *Engine) Glance(word *atomic.Uint64, least uint64) bool {
+	if e.pace.Crowded {
+		if !Reached(word, least) {
+			e.yield()
 		}
+		return Reached(word, least)
 	}
-	return c.Ready()
+	for range spinsPerGlance {
+		if Reached(word, least) {
+			return true
+		}
+		cacheline.Pause()
+	}
+	return false
+}
+
+func spinOn(c Condition) bool {
+	for range spinsPerGlance {
+		if c.Ready() {
+			return true
+		}
+		cacheline.Pause()
+	}
+	return false
 }
 
 // A clock times one wait. It starts at its first reading, which a short wait never makes.
@@ -127,13 +147,13 @@ func (e *Engine) drive(ctx context.Context, c Condition, k *clock, watching bool
 		moved := false
 		for spin := range spinsPerLook {
 			moved = e.poll(yielding || watching || spin == spinsPerLook-1 || e.polls%(8*spinsPerLook) == 0)
-			if e.polls++; c.Ready() || watching && !moved && !yielding && e.spinOn(c) {
+			if e.polls++; c.Ready() || watching && !moved && !yielding && spinOn(c) {
 				return nil
 			}
 			if moved || yielding || watching {
 				break
 			}
-			pause()
+			cacheline.Pause()
 		}
 		if err := ctx.Err(); err != nil {
 			return err

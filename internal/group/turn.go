@@ -1,10 +1,12 @@
 package group
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
+	"github.com/tutti-go/tutti/internal/cacheline"
 	"github.com/tutti-go/tutti/internal/call"
 	"github.com/tutti-go/tutti/internal/fault"
 	"github.com/tutti-go/tutti/internal/member"
@@ -36,21 +38,31 @@ func (g *Group) Begin(ctx context.Context, c call.Call) (call.Stamp, error) {
 	err := ctx.Err() // a nil context panics here, before the turn is taken
 	turn := g.turn.Load() &^ busy
 	if !g.turn.CompareAndSwap(turn, turn+oneCall+busy) {
-		if err := g.channel.Err(); err != nil {
-			return call.Stamp{}, g.Explain(ctx, err)
+		return call.Stamp{}, g.occupied(ctx)
+	}
+	if err != nil || g.channel.Err() != nil || g.node.tracer != nil {
+		if err := g.enter(ctx, c, err); err != nil {
+			return call.Stamp{}, err
 		}
-		return call.Stamp{}, errConcurrent
-	}
-	if g.node.tracer != nil {
-		g.started, g.current = g.Now(), c
-	}
-	if err == nil {
-		err = g.channel.Err()
-	}
-	if err != nil {
-		return call.Stamp{}, g.End(ctx, c.Kind(), err)
 	}
 	return call.Turn(turn/oneCall+1, c), nil
+}
+
+// occupied says why a call cannot have the turn.
+func (g *Group) occupied(ctx context.Context) error {
+	if err := g.channel.Err(); err != nil {
+		return g.Explain(ctx, err)
+	}
+	return errConcurrent
+}
+
+// enter notes the start of a call for the trace, and ends the call at once if it cannot go on.
+func (g *Group) enter(ctx context.Context, c call.Call, err error) error {
+	g.started, g.current = g.Now(), c
+	if err = cmp.Or(err, g.channel.Err()); err != nil {
+		return g.End(ctx, c.Kind(), err)
+	}
+	return nil
 }
 
 // End ends a collective call, and returns the error to report for its outcome. A failure breaks the
@@ -62,7 +74,7 @@ func (g *Group) End(ctx context.Context, kind call.Kind, err error) error {
 	if t := g.node.tracer; t != nil && g.Calls() > 0 {
 		t.record(g, event{Event: report.Event{Call: int(g.Calls()), Start: g.started, Failed: err != nil}, call: g.current})
 	}
-	g.turn.Add(^uint64(0)) // clears busy
+	cacheline.Release(&g.turn, g.turn.Load()&^busy) // nobody else changes a turn that is busy
 	return err
 }
 

@@ -94,7 +94,7 @@ func (g *goal) String() string {
 // await waits for a goal. The error has not been explained.
 func (c *Context) await(ctx context.Context, want *goal) (err error) {
 	e := c.hub.engine
-	if !want.reached() {
+	if !want.reached() && !(c.rail == mainRail && want.what <= waitBarrier && e.Glance(want.word, want.least)) {
 		g, start := goals.Get().(*goal), c.hub.group.Now()
 		if *g = *want; c.rail == mainRail && want.what <= waitBarrier {
 			err = e.Watch(ctx, g)

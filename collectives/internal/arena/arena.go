@@ -50,7 +50,7 @@ type control struct {
 
 // A slot is all that a barrier or a tiny call moves between cores.
 type slot struct {
-	state  atomic.Uint64 // the call's number, then the round's low 30 bits, then flags
+	state  atomic.Uint64 // from the top: the round's low 30 bits, flags, and the call's number
 	call   call.Call
 	inline [Inline]byte
 }
@@ -73,13 +73,18 @@ type Arena struct {
 	members []member
 	index   int
 	mine    *member
+	others  []*member
 	sizes   Sizes
+
+	// By parity and member. Slicing a slot anew would read its line before it is written, and so fetch it twice.
+	inlines, outboxes [2][][]byte
+	trays             [2][][]byte // between this rank and the member: this rank's own, and the member's
 
 	stamp  call.Stamp
 	first  uint64 // the last round before the current call
 	round  uint64 // the last that this rank has published
 	owed   bool   // it has not waited for the others to publish that
-	flags  uint32 // for the coming round
+	flags  uint64 // for the coming round
 	swaps  uint64
 	drowsy bool
 
@@ -89,8 +94,6 @@ type Arena struct {
 type member struct {
 	control *control
 	slots   [2]*slot
-	outbox  [2][]byte
-	trays   [2][]byte // between it and this rank: this rank's own, and the member's
 	memory  []byte
 	peer    *match.Peer // nil for this rank
 	rank    int
@@ -108,6 +111,8 @@ func New(ctx context.Context, g *group.Group, stamp call.Stamp, ranks []int, map
 	for i, rank := range ranks {
 		if a.members[i].rank = rank; rank == g.Rank() {
 			a.index, a.mine = i, &a.members[i]
+		} else {
+			a.others = append(a.others, &a.members[i])
 		}
 	}
 	size := page + 2*sizes.Outbox + len(ranks)*sizes.Tray
@@ -138,13 +143,14 @@ func (a *Arena) layOut() {
 	}
 	for i := range a.members {
 		m := &a.members[i]
-		m.trays = [2][]byte{tray(a.index, i), tray(i, a.index)}
+		a.trays[0], a.trays[1] = append(a.trays[0], tray(a.index, i)), append(a.trays[1], tray(i, a.index))
 		for parity := range 2 {
-			m.outbox[parity] = m.memory[page+parity*a.sizes.Outbox:][:a.sizes.Outbox]
+			a.outboxes[parity] = append(a.outboxes[parity], m.memory[page+parity*a.sizes.Outbox:][:a.sizes.Outbox])
 			m.slots[parity] = &m.control.slots[parity].own
 			if len(a.members) == 2 && i == 1 {
 				m.slots[parity] = &a.members[0].control.slots[parity].guest
 			}
+			a.inlines[parity] = append(a.inlines[parity], m.slots[parity].inline[:])
 		}
 	}
 }
@@ -157,11 +163,7 @@ func (a *Arena) meet(ctx context.Context, key []byte) error {
 			a.channel.SendPart(&sends[i], key, m.rank, a.stamp)
 		}
 	}
-	for i := range a.members {
-		m := &a.members[i]
-		if m == a.mine {
-			continue
-		}
+	for _, m := range a.others {
 		m.peer = a.channel.Watch(m.rank)
 		var recv match.Request
 		theirs := make([]byte, len(key))

@@ -5,36 +5,45 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tutti-go/tutti/internal/cacheline"
 	"github.com/tutti-go/tutti/internal/call"
+	"github.com/tutti-go/tutti/internal/engine"
 )
 
-// Begin starts the rounds of a call.
-func (a *Arena) Begin(ctx context.Context, stamp call.Stamp) error {
-	if a.owed {
-		if err := a.await(ctx); err != nil {
-			return err
-		}
-	}
-	a.stamp, a.first = stamp, a.round
-	return nil
+// Begin starts the rounds of a call. The rank must owe nothing.
+func (a *Arena) Begin(stamp call.Stamp) { a.stamp, a.first = stamp, a.round }
+
+// Owes reports whether [Arena.Post] has left a wait, which [Arena.Settle] makes.
+func (a *Arena) Owes() bool { return a.owed }
+
+// Settle waits for the round that this rank has posted.
+func (a *Arena) Settle(ctx context.Context) error {
+	a.owed = false
+	return a.await(ctx)
 }
 
 // Outbox returns the n bytes that this rank publishes in the coming round.
-func (a *Arena) Outbox(n int) []byte { return a.mine.box(a.round+1, n) }
+func (a *Arena) Outbox(n int) []byte { return a.boxes(a.round+1, n)[a.index][:n] }
 
 // Inbox returns what a member published in the last round, in an outbox of n bytes.
-func (a *Arena) Inbox(i, n int) []byte { return a.members[i].box(a.round, n) }
+func (a *Arena) Inbox(i, n int) []byte { return a.Inboxes(n)[i][:n] }
 
-func (m *member) box(round uint64, n int) []byte {
+// Inboxes is [Arena.Inbox] for all members, with at least n bytes each. The list must not be changed.
+func (a *Arena) Inboxes(n int) [][]byte { return a.boxes(a.round, n) }
+
+func (a *Arena) boxes(round uint64, n int) [][]byte {
 	if n <= Inline {
-		return m.slots[round&1].inline[:n]
+		return a.inlines[round&1]
 	}
-	return m.outbox[round&1][:n]
+	return a.outboxes[round&1]
 }
 
 // Tray returns n bytes of the tray that this rank holds of the two that it shares with a member.
 // It has what the member wrote before the last swap, and takes what this rank has for the member.
-func (a *Arena) Tray(i, n int) []byte { return a.members[i].trays[a.swaps&1][:n] }
+func (a *Arena) Tray(i, n int) []byte { return a.Trays()[i][:n] }
+
+// Trays is [Arena.Tray] for all members, whole. The list must not be changed.
+func (a *Arena) Trays() [][]byte { return a.trays[a.swaps&1] }
 
 // Swap is a round in which every pair of members swaps trays.
 func (a *Arena) Swap(ctx context.Context) error {
@@ -55,38 +64,77 @@ func (a *Arena) Sync(ctx context.Context) error {
 			return err
 		}
 	}
-	a.Post()
+	if a.publish() {
+		a.nudge()
+	}
+	if a.awaited() == nil {
+		return nil
+	}
 	return a.await(ctx)
 }
 
 // Post publishes the last outbox of a call in which this rank reads no other. The wait, and the check
 // of the others' stamps, are left to the next call.
 func (a *Arena) Post() {
+	if a.owed = true; a.publish() {
+		a.nudge()
+	}
+}
+
+// publish starts the next round, and reports whether a member sleeps. That look may overtake the
+// store, and so miss one that is just turning drowsy, whose first sleep is short.
+func (a *Arena) publish() (sleepers bool) {
 	a.round++
 	s := a.mine.slots[a.round&1]
-	s.call = a.stamp.Call
-	s.state.Store(uint64(a.stamp.Seq)<<32 | uint64(roundMark(a.round)|a.flags))
-	a.owed, a.flags = true, 0
-	for i := range a.members {
-		if m := &a.members[i]; m.control.sleeping.Load() {
+	s.call.Word, s.call.Count = a.stamp.Call.Word, a.stamp.Call.Count
+	cacheline.Release(&s.state, roundMark(a.round)|a.flags|uint64(a.stamp.Seq))
+	a.flags = 0
+	for _, m := range a.others {
+		if m.control.sleeping.Load() {
+			return true
+		}
+	}
+	return false
+}
+
+func (a *Arena) nudge() {
+	for _, m := range a.others {
+		if m.control.sleeping.Load() {
 			a.engine.Nudge(a.channel.Member(m.rank))
 		}
 	}
 }
 
+// awaited returns the slot of the first member that has not published the round with this rank's stamp.
+func (a *Arena) awaited() *slot {
+	want := roundMark(a.round) | uint64(a.stamp.Seq)
+	for _, m := range a.others {
+		if s := m.slots[a.round&1]; s.state.Load()&^(offered|more) != want || s.call != a.stamp.Call {
+			return s
+		}
+	}
+	return nil
+}
+
+// await waits until all members have published the round, and checks their stamps.
 func (a *Arena) await(ctx context.Context) error {
+	for s, last := a.awaited(), (*slot)(nil); s != nil; s, last = a.awaited(), s {
+		if s == last || !a.engine.Glance(&s.state, roundMark(a.round)) {
+			return a.awaitLong(ctx)
+		}
+	}
+	return nil
+}
+
+// awaitLong is the rest of a wait in which a member is late, has gone or disagrees.
+func (a *Arena) awaitLong(ctx context.Context) error {
 	err := a.engine.Watch(ctx, (*roundEnd)(a))
 	if a.drowsy {
 		a.drowsy = false
 		a.mine.control.sleeping.Store(false)
 	}
-	a.owed = false
 	var absent *member
-	for i := range a.members {
-		m := &a.members[i]
-		if m == a.mine {
-			continue
-		}
+	for _, m := range a.others {
 		gone := m.peer.Gone() // before the round, which a peer publishes before it goes
 		if !m.published(a.round) {
 			if absent == nil || gone {
@@ -95,7 +143,7 @@ func (a *Arena) await(ctx context.Context) error {
 			continue
 		}
 		s := m.slots[a.round&1]
-		if theirs := (call.Stamp{Seq: uint32(s.state.Load() >> 32), Call: s.call}); theirs != a.stamp {
+		if theirs := (call.Stamp{Seq: uint32(s.state.Load()), Call: s.call}); theirs != a.stamp {
 			return a.channel.Mismatch(a.stamp, m.rank, theirs)
 		}
 	}
@@ -118,9 +166,8 @@ type roundEnd Arena
 
 func (a *roundEnd) Ready() bool {
 	all := true
-	for i := range a.members {
-		m := &a.members[i]
-		if m == a.mine || m.published(a.round) {
+	for _, m := range a.others {
+		if m.published(a.round) {
 			continue
 		}
 		if m.peer.Gone() && !m.published(a.round) {
@@ -133,10 +180,10 @@ func (a *roundEnd) Ready() bool {
 
 // The flags of a slot's state.
 const (
-	offered = 1 << iota // the member offers its buffers
-	more                // it needs another round
+	offered = 1 << (32 + iota) // the member offers its buffers
+	more                       // it needs another round
 
-	flagBits = iota
+	roundShift = 32 + iota
 )
 
 // count returns how many members set a flag in the last round.
@@ -149,10 +196,10 @@ func (a *Arena) count(flag uint64) (n int) {
 	return n
 }
 
-func roundMark(round uint64) uint32 { return uint32(round) << flagBits }
+func roundMark(round uint64) uint64 { return round << roundShift }
 
 func (m *member) published(round uint64) bool {
-	return uint32(m.slots[round&1].state.Load())&^(offered|more) == roundMark(round)
+	return engine.Reached(&m.slots[round&1].state, roundMark(round))
 }
 
 func (a *roundEnd) Drowsy() {
