@@ -183,7 +183,7 @@ func (g *Group) admit(ctx, patient context.Context, size, known int) (*Group, er
 	if err != nil {
 		return nil, err
 	}
-	if _, err = g.confer(patient, call.Grow, bulletin{}, n.meet(patient, all[0].First, all[0].Papers)); err != nil {
+	if _, err = g.confer(patient, call.Grow, bulletin{}, n.meet(patient, all[0].First, size-g.Size(), all[0].Papers)); err != nil {
 		return nil, err
 	}
 
@@ -260,19 +260,24 @@ func (n *node) receivePlan(ctx context.Context) (p plan, err error) {
 	if err != nil {
 		return p, err
 	}
-	if json.Unmarshal(cards[0], &p) != nil || !slices.Contains(p.Members, n.job.Rank()) ||
-		slices.ContainsFunc(p.Members, func(rank int) bool { return rank < 0 || n.roster.Load().card(rank).Control == "" }) {
+	return readPlan(cards[0], n.job.Rank(), n.roster.Load())
+}
+
+func readPlan(encoded []byte, self int, r *roster) (p plan, err error) {
+	if json.Unmarshal(encoded, &p) != nil || !slices.Contains(p.Members, self) ||
+		slices.ContainsFunc(p.Members, func(rank int) bool { return !r.knows(rank) }) ||
+		len(slices.Compact(slices.Sorted(slices.Values(p.Members)))) < len(p.Members) {
 		return p, errors.New("the sponsor's plan makes no sense")
 	}
 	return p, nil
 }
 
-// meet adds newcomers, from rank first on, to what the node knows.
-func (n *node) meet(ctx context.Context, first int, papers [][][]byte) error {
+// meet adds so many newcomers, from rank first on, to what the node knows.
+func (n *node) meet(ctx context.Context, first, count int, papers [][][]byte) error {
 	n.meeting.Lock()
 	defer n.meeting.Unlock()
 	old := n.roster.Load()
-	r, err := old.with(first, papers)
+	r, err := old.with(first, count, papers)
 	if err == nil {
 		err = r.readCards(old.cards[n.job.Rank()])
 	}

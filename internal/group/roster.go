@@ -67,6 +67,11 @@ func (r *roster) card(rank int) card {
 	return r.cards[rank]
 }
 
+// knows reports whether the roster has all the papers of a rank.
+func (r *roster) knows(rank int) bool {
+	return !slices.ContainsFunc(r.papers, func(all [][]byte) bool { return rank < 0 || rank >= len(all) || len(all[rank]) == 0 })
+}
+
 func (r *roster) peers() []member.Peer {
 	peers := make([]member.Peer, len(r.cards))
 	for rank, c := range r.cards {
@@ -75,17 +80,31 @@ func (r *roster) peers() []member.Peer {
 	return peers
 }
 
-// with returns the papers of the roster and of the newcomers from rank first on.
-func (r *roster) with(first int, newcomers [][][]byte) (*roster, error) {
+// maxRanks is the most that a job ever has, by the rule of the rendezvous.
+const maxRanks = 1 << 20
+
+// with returns the papers of the roster and of count newcomers from rank first on.
+func (r *roster) with(first, count int, newcomers [][][]byte) (*roster, error) {
 	if len(newcomers) != len(r.papers) {
 		return nil, fmt.Errorf("the newcomers have gone through %d exchanges, not %d", len(newcomers), len(r.papers))
 	}
+	if first < 0 || first > maxRanks-count {
+		return nil, fmt.Errorf("no newcomer can be rank %d", first)
+	}
 	next := new(roster)
 	for i, old := range r.papers {
-		all := make([][]byte, max(len(old), first+len(newcomers[i])))
+		if len(newcomers[i]) != count {
+			return nil, fmt.Errorf("the sponsor has the papers of %d newcomers, not %d", len(newcomers[i]), count)
+		}
+		all := make([][]byte, max(len(old), first+count))
 		copy(all, old)
 		copy(all[first:], newcomers[i])
 		next.papers = append(next.papers, all)
+	}
+	for rank := first; rank < first+count; rank++ {
+		if r.knows(rank) || !next.knows(rank) {
+			return nil, fmt.Errorf("the sponsor's papers for rank %d make no sense", rank)
+		}
 	}
 	return next, nil
 }

@@ -1,0 +1,58 @@
+package onesided
+
+import (
+	"context"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tutti-go/tutti/comm"
+	"github.com/tutti-go/tutti/internal/call"
+	"github.com/tutti-go/tutti/internal/fault"
+	"github.com/tutti-go/tutti/internal/group"
+	"github.com/tutti-go/tutti/transport"
+)
+
+// FuzzAgreement has one of two ranks give the same bytes in each kind of exchange of setting up.
+// The steps that would dial an address are left out.
+func FuzzAgreement(f *testing.F) {
+	for i, seed := range []string{
+		``, `null`, `{"Value":true}`, `{"Value":"mine"}`, `{"Value":"other"}`, `{"Failure":"no room"}`,
+		`{"Value":{"Host":"b","Connections":-1,"Paths":[{"Network":"n","Address":"2"},{"Network":"n"}]}}`,
+		`{"Value":{"1":["AAAA",null]}}`,
+	} {
+		f.Add(uint8(i), []byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, side uint8, card []byte) {
+		stranger, own := int(side%2), transport.Path{Network: "n", Address: "1"}
+		steps := []func(context.Context, step) error{
+			func(ctx context.Context, s step) error { return s.agree(ctx, nil) },
+			func(ctx context.Context, s step) error { return s.begin(ctx, "mine", nil) },
+			func(ctx context.Context, s step) error {
+				wishes, _, err := exchange(ctx, s, wish{Host: "a", Paths: []transport.Path{own}}, nil)
+				if err == nil {
+					assert.Subset(t, []transport.Path{{}, own}, usablePaths(wishes, 1-stranger))
+				}
+				return err
+			},
+			func(ctx context.Context, s step) error {
+				_, _, err := exchange(ctx, s, map[uint64][][]byte{}, nil)
+				return err
+			},
+		}
+		require.NoError(t, comm.Run(t.Context(), 2, func(ctx context.Context, c *comm.Comm) error {
+			g := (*group.Group)(c)
+			h, err := hubOf(g)
+			for i := 0; i < len(steps) && err == nil; i++ {
+				if c.Rank() == stranger {
+					_, _, err = g.Exchange(ctx, call.NewDevice, card)
+				} else if refusal := steps[i](ctx, step{h, call.NewDevice}); refusal != nil {
+					cause, travels := fault.CauseOf(refusal)
+					assert.True(t, travels && (cause.Mismatch != nil || cause.Rank == stranger), "%v", refusal)
+				}
+			}
+			return err // a bad card breaks nothing
+		}))
+	})
+}
