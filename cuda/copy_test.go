@@ -90,3 +90,27 @@ func TestCopiesJoinTwoGPUs(t *testing.T) {
 		})
 	}
 }
+
+func TestSmallUploadsLeaveTheComputeEngineAlone(t *testing.T) {
+	open(t, 0)
+	const room = 40 << 10
+	pinned, err := memory.Alloc[byte](cuda.Pinned, memory.AnyDevice, room)
+	require.NoError(t, err)
+	for i := range pinned.Host() {
+		pinned.Host()[i] = byte(1 + i%251)
+	}
+	for _, n := range []int{2, 3, 8, 1001, 16 << 10, 32<<10 - 1, 32 << 10} {
+		for _, src := range []memory.Buffer[byte]{pinned.Slice(5, 5+n), memory.Of(pinned.Host()[7:][:n])} {
+			device, want := upload(t, make([]byte, room)), make([]byte, room)
+			copy(want[3:], src.Host())
+			before := testgpu.InlineUploads()
+			require.NoError(t, memory.Copy(t.Context(), device.Slice(3, 3+n), src))
+			assert.Equal(t, before, testgpu.InlineUploads(), "%d bytes", n)
+			assert.True(t, slices.Equal(want, download(t, device)), "%d bytes", n)
+		}
+	}
+	plan, err := memory.Plan(upload(t, make([]byte, room)), pinned)
+	require.NoError(t, err)
+	assert.Contains(t, plan, "from pinned to device: GPU upload")
+	require.NoError(t, pinned.Free())
+}

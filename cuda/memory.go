@@ -13,6 +13,10 @@ import (
 // opened first, or else on GPU 0.
 var Memory = memory.Kind(raw.WrapKind(gpu.Kind{}))
 
+// Pinned is the kind of host memory that memory.Copy moves to and from any GPU without staging.
+// The system cannot page it out, so it is for the buffers that feed a GPU, and not for all data.
+var Pinned = memory.Kind(raw.WrapKind(gpu.PinnedKind{}))
+
 // Wrap returns the buffer of n elements at an address in a GPU's memory, such as another library's
 // tensor. That library must keep the memory for as long as the buffer is used, and frees it.
 func Wrap[T any](address uintptr, n int) (memory.Buffer[T], error) {

@@ -11,8 +11,10 @@ import (
 	"github.com/tutti-go/tutti/collectives"
 	"github.com/tutti-go/tutti/comm"
 	"github.com/tutti-go/tutti/cuda"
+	"github.com/tutti-go/tutti/cuda/internal/driver"
 	"github.com/tutti-go/tutti/devcomm"
 	"github.com/tutti-go/tutti/gin"
+	"github.com/tutti-go/tutti/internal/elem"
 	"github.com/tutti-go/tutti/internal/testgpu"
 	"github.com/tutti-go/tutti/internal/testjob"
 )
@@ -74,4 +76,27 @@ func TestGPUsThatCannotReachEachOtherStillCommunicate(t *testing.T) {
 			})
 		})
 	})
+}
+
+func TestPeersUnmapWhatAnotherLibraryHasFreed(t *testing.T) {
+	testgpu.NeedFake(t)
+	onGPU(t, 2, func(r *rig) {
+		primary, err := driver.Device(0).Retain()
+		require.NoError(r, err)
+		tensors := make([][]byte, 5) // all at once, so that none takes the addresses of another
+		for i := range tensors {
+			require.NoError(r, primary.Do(func() (err error) {
+				tensors[i], err = driver.Alloc(8)
+				return err
+			}))
+		}
+		before := testgpu.Resources()["mappings"]
+		for _, tensor := range tensors {
+			b, err := cuda.Wrap[int64](elem.Address(tensor), 1)
+			require.NoError(r, err)
+			require.NoError(r, devcomm.AllReduce(r.ctx, r.d, b, b, collectives.Sum))
+			assert.LessOrEqual(r, testgpu.Resources()["mappings"], before+1)
+			require.NoError(r, primary.Do(func() error { return driver.Free(tensor) }))
+		}
+	}, processes)
 }

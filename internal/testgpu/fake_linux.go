@@ -42,4 +42,10 @@ var counter = sync.OnceValue(func() (fakeCount func(string) int) {
 	return fakeCount
 })
 
-func count(name string) int { return counter()(name) }
+// count returns 0 on a real GPU.
+func count(name string) int {
+	if !IsFake() {
+		return 0
+	}
+	return counter()(name)
+}

@@ -77,3 +77,6 @@ func BatchCopies() int { return count("batch copies") }
 
 // PageableCopies returns how many copies of the fake driver's had host memory that was not pinned.
 func PageableCopies() int { return count("pageable copies") }
+
+// InlineUploads returns how many uploads a real driver would have made by the GPU's compute engine.
+func InlineUploads() int { return count("inline uploads") }

@@ -32,6 +32,32 @@ func want(name string) *function {
 	return f
 }
 
+// call makes the call. Pointers that are converted in its argument list move to the heap, where they
+// stay put until it returns.
+//
+//go:uintptrescapes
+func (f *function) call(args ...uintptr) error { return f.quick(args...) }
+
+// quick is call without allocation, whose page faults and cache misses cost as much as a launch.
+// Any Go memory that it is given must be on the heap already, and be used again afterwards.
+func (f *function) quick(args ...uintptr) error { return f.explain(f.result(args...)) }
+
+func (f *function) explain(result Error) error {
+	if result == 0 {
+		return nil
+	}
+	return &callError{f.name, result}
+}
+
+// query makes a call that may answer that it is not ready.
+func (f *function) query(handle uintptr) (ready bool, err error) {
+	result := f.result(handle)
+	if result == errNotReady {
+		return false, nil
+	}
+	return result == 0, f.explain(result)
+}
+
 var (
 	cuInit             = need("cuInit")
 	cuGetErrorName     = need("cuGetErrorName")
@@ -73,7 +99,7 @@ type Error int32
 const (
 	ErrOutOfMemory       Error = 2
 	ErrNoDevice          Error = 100
-	ErrNotReady          Error = 600
+	errNotReady          Error = 600
 	ErrPeerAccessEnabled Error = 704
 )
 
@@ -101,10 +127,10 @@ type Context uintptr
 func (c Context) Do(fn func() error) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	if err := cuCtxPush.call(uintptr(c)); err != nil {
+	if err := cuCtxPush.quick(uintptr(c)); err != nil {
 		return err
 	}
-	defer cuCtxPop.call(0) //nolint:errcheck // cannot fail after a push
+	defer cuCtxPop.result(0) // cannot fail after a push
 	return fn()
 }
 

@@ -2,6 +2,7 @@ package driver
 
 import (
 	"runtime"
+	"sync"
 	"unsafe"
 
 	"github.com/tutti-go/tutti/internal/elem"
@@ -86,17 +87,26 @@ type Allocation struct {
 // OnDevice reports whether the address was one of device memory at all.
 func (a Allocation) OnDevice() bool { return a.kind == 2 }
 
+// An inquiry is the arguments and results of [Find].
+type inquiry struct {
+	Allocation
+	attributes [5]int32
+	results    [5]unsafe.Pointer
+}
+
+var inquiries = sync.Pool{New: func() any {
+	const memoryType, bufferID, ordinal, rangeStart, rangeSize = 2, 7, 9, 11, 12
+	q := &inquiry{attributes: [...]int32{memoryType, bufferID, ordinal, rangeStart, rangeSize}}
+	q.results = [...]unsafe.Pointer{unsafe.Pointer(&q.kind), unsafe.Pointer(&q.ID), unsafe.Pointer(&q.Ordinal), unsafe.Pointer(&q.Base), unsafe.Pointer(&q.Size)}
+	return q
+}}
+
 // Find returns the allocation that holds an address. It needs no context.
 func Find(address uintptr) (Allocation, error) {
-	const memoryType, bufferID, ordinal, rangeStart, rangeSize = 2, 7, 9, 11, 12
-	q := new(struct {
-		Allocation
-		attributes [5]int32
-		results    [5]unsafe.Pointer
-	})
-	q.attributes = [...]int32{memoryType, bufferID, ordinal, rangeStart, rangeSize}
-	q.results = [...]unsafe.Pointer{unsafe.Pointer(&q.kind), unsafe.Pointer(&q.ID), unsafe.Pointer(&q.Ordinal), unsafe.Pointer(&q.Base), unsafe.Pointer(&q.Size)}
-	err := cuPointerGetAttributes.call(uintptr(len(q.attributes)), uintptr(unsafe.Pointer(&q.attributes)), uintptr(unsafe.Pointer(&q.results)), address)
+	q := inquiries.Get().(*inquiry)
+	defer inquiries.Put(q)
+	q.Allocation = Allocation{}
+	err := cuPointerGetAttributes.quick(uintptr(len(q.attributes)), uintptr(unsafe.Pointer(&q.attributes)), uintptr(unsafe.Pointer(&q.results)), address)
 	return q.Allocation, err
 }
 

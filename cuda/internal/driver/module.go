@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"unsafe"
 )
 
@@ -49,20 +50,36 @@ func (m Module) Kernel(name string) (k Kernel, err error) {
 	return k, err
 }
 
-// Launch queues the kernel. Its arguments are packed as the fields of a C struct would be.
-func (k Kernel) Launch(s Stream, grid, block [3]int, sharedBytes int, arguments []byte) error {
-	const bufferPointer, bufferSize = 1, 2
-	size := uintptr(len(arguments))
-	extra := &struct {
+// A launch is the "extra" argument of one, and what that points to.
+type launch struct {
+	extra struct {
 		pointerTag uintptr
 		arguments  *byte
 		sizeTag    uintptr
 		size       *uintptr
 		end        uintptr
-	}{bufferPointer, unsafe.SliceData(arguments), bufferSize, &size, 0}
-	if size == 0 {
+	}
+	size      uintptr
+	arguments []byte
+}
+
+var launches = sync.Pool{New: func() any {
+	const bufferPointer, bufferSize = 1, 2
+	l := new(launch)
+	l.extra.pointerTag, l.extra.sizeTag, l.extra.size = bufferPointer, bufferSize, &l.size
+	return l
+}}
+
+// Launch queues the kernel. Its arguments are packed as the fields of a C struct would be.
+func (k Kernel) Launch(s Stream, grid, block [3]int, sharedBytes int, arguments []byte) error {
+	l := launches.Get().(*launch)
+	defer launches.Put(l)
+	l.arguments = append(l.arguments[:0], arguments...)
+	l.extra.arguments, l.size = unsafe.SliceData(l.arguments), uintptr(len(arguments))
+	extra := &l.extra
+	if l.size == 0 {
 		extra = nil
 	}
-	return cuLaunchKernel.call(uintptr(k), uintptr(grid[0]), uintptr(grid[1]), uintptr(grid[2]),
+	return cuLaunchKernel.quick(uintptr(k), uintptr(grid[0]), uintptr(grid[1]), uintptr(grid[2]),
 		uintptr(block[0]), uintptr(block[1]), uintptr(block[2]), uintptr(sharedBytes), uintptr(s), 0, uintptr(unsafe.Pointer(extra)))
 }

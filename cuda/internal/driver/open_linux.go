@@ -4,6 +4,7 @@ package driver
 
 import (
 	"fmt"
+	"sync"
 
 	"github.com/ebitengine/purego"
 )
@@ -21,12 +22,12 @@ func open() error {
 	return nil
 }
 
-// call makes the call. Pointers that are converted in its argument list stay put until it returns.
-//
-//go:uintptrescapes
-func (f *function) call(args ...uintptr) error {
-	if result, _, _ := purego.SyscallN(f.address, args...); Error(result) != 0 {
-		return &callError{f.name, Error(result)}
-	}
-	return nil
+// argumentLists are lent to purego, which would move a caller's own to the heap.
+var argumentLists = sync.Pool{New: func() any { return new([16]uintptr) }}
+
+func (f *function) result(args ...uintptr) Error {
+	list := argumentLists.Get().(*[16]uintptr)
+	result, _, _ := purego.SyscallN(f.address, list[:copy(list[:], args)]...)
+	argumentLists.Put(list)
+	return Error(result)
 }

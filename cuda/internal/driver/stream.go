@@ -1,7 +1,7 @@
 package driver
 
 import (
-	"errors"
+	"sync"
 	"unsafe"
 
 	"github.com/tutti-go/tutti/internal/elem"
@@ -20,6 +20,7 @@ var (
 	cuEventRecord      = need("cuEventRecord")
 	cuEventQuery       = need("cuEventQuery")
 	cuMemcpyAsync      = need("cuMemcpyAsync")
+	cuMemcpy2DAsync    = need("cuMemcpy2DAsync_v2")
 	cuMemsetAsync      = need("cuMemsetD8Async")
 	cuMemcpyBatch      = want("cuMemcpyBatchAsync_v2") // CUDA 13.0
 	cuMemcpyBatchOld   = want("cuMemcpyBatchAsync")    // CUDA 12.8, with one more argument
@@ -39,34 +40,63 @@ func NewStream() (s Stream, err error) {
 func (s Stream) Destroy() error { return cuStreamDestroy.call(uintptr(s)) }
 
 // Done reports whether all work is.
-func (s Stream) Done() (bool, error) { return ready(cuStreamQuery.call(uintptr(s))) }
-
-func ready(err error) (bool, error) {
-	if errors.Is(err, ErrNotReady) {
-		return false, nil
-	}
-	return err == nil, err
-}
+func (s Stream) Done() (bool, error) { return cuStreamQuery.query(uintptr(s)) }
 
 // Sync waits for all work, and so is for work that waits for nothing.
-func (s Stream) Sync() error { return cuStreamSync.call(uintptr(s)) }
+func (s Stream) Sync() error { return cuStreamSync.quick(uintptr(s)) }
 
 // WaitFor holds later work back until what the event has recorded is done.
-func (s Stream) WaitFor(e Event) error { return cuStreamWaitEvent.call(uintptr(s), uintptr(e), 0) }
+func (s Stream) WaitFor(e Event) error { return cuStreamWaitEvent.quick(uintptr(s), uintptr(e), 0) }
 
 // WaitValue holds later work back until a word of device memory has reached a value, modulo 2⁶⁴.
 func (s Stream) WaitValue(word []byte, least uint64) error {
-	return cuStreamWaitValue.call(uintptr(s), elem.Address(word), uintptr(least), 0)
+	return cuStreamWaitValue.quick(uintptr(s), elem.Address(word), uintptr(least), 0)
 }
 
 // WriteValue stores to a word of device memory, after all earlier work and its stores.
 func (s Stream) WriteValue(word []byte, value uint64) error {
-	return cuStreamWriteValue.call(uintptr(s), elem.Address(word), uintptr(value), 0)
+	return cuStreamWriteValue.quick(uintptr(s), elem.Address(word), uintptr(value), 0)
 }
 
 // Copy copies between any two kinds of memory. Go memory must be kept alive until the stream is done.
 func (s Stream) Copy(dst, src []byte) error {
 	return cuMemcpyAsync.call(uintptr(unsafe.Pointer(unsafe.SliceData(dst))), uintptr(unsafe.Pointer(unsafe.SliceData(src))), uintptr(len(src)), uintptr(s))
+}
+
+// inlineUpload is above the size up to which the driver uploads by the compute engine, not a copy engine.
+const inlineUpload = 32 << 10
+
+// A rectangle is a CUDA_MEMCPY2D.
+type rectangle struct {
+	src, dst struct {
+		x, y, kind, host, address, array, pitch uintptr
+	}
+	width, height uintptr
+}
+
+var rectangles = sync.Pool{New: func() any { return new(rectangle) }}
+
+// Upload is [Stream.Copy] from pinned memory to a device, by a copy engine.
+//
+// Those serve all processes at once, whereas the compute engine takes some 140 µs to switch to another,
+// and as long to switch back. A small upload gets a copy engine only as a rectangle of several rows.
+func (s Stream) Upload(dst, src []byte) error {
+	const unified = 4
+	n := len(src)
+	switch {
+	case n < 2 || n >= inlineUpload:
+		return cuMemcpyAsync.quick(elem.Address(dst), elem.Address(src), uintptr(n), uintptr(s))
+	case n%2 == 1:
+		if err := s.Upload(dst[n-2:], src[n-2:]); err != nil {
+			return err
+		}
+	}
+	r := rectangles.Get().(*rectangle)
+	defer rectangles.Put(r)
+	r.width, r.height = uintptr(n/2), 2
+	r.src.kind, r.src.address, r.src.pitch = unified, elem.Address(src), r.width
+	r.dst.kind, r.dst.address, r.dst.pitch = unified, elem.Address(dst), r.width
+	return cuMemcpy2DAsync.quick(uintptr(unsafe.Pointer(r)), uintptr(s))
 }
 
 // Fill sets every byte of some device memory.
@@ -76,22 +106,26 @@ func (s Stream) Fill(b []byte, value byte) error {
 
 // CopyAll makes copies, none of which may be empty, in any order: by one call if the driver can.
 func (s Stream) CopyAll(dsts, srcs, sizes []uintptr) error {
-	const inStreamOrder = 1
-	attributes, first, failed := [6]int32{inStreamOrder}, uintptr(0), uintptr(0)
-	switch {
-	case len(sizes) > 1 && cuMemcpyBatch.address != 0:
-		return cuMemcpyBatch.call(uintptr(unsafe.Pointer(&dsts[0])), uintptr(unsafe.Pointer(&srcs[0])), uintptr(unsafe.Pointer(&sizes[0])),
-			uintptr(len(sizes)), uintptr(unsafe.Pointer(&attributes)), uintptr(unsafe.Pointer(&first)), 1, uintptr(s))
-	case len(sizes) > 1 && cuMemcpyBatchOld.address != 0:
-		return cuMemcpyBatchOld.call(uintptr(unsafe.Pointer(&dsts[0])), uintptr(unsafe.Pointer(&srcs[0])), uintptr(unsafe.Pointer(&sizes[0])),
-			uintptr(len(sizes)), uintptr(unsafe.Pointer(&attributes)), uintptr(unsafe.Pointer(&first)), 1, uintptr(unsafe.Pointer(&failed)), uintptr(s))
+	if len(sizes) > 1 && cuMemcpyBatch.address|cuMemcpyBatchOld.address != 0 {
+		return s.copyBatch(dsts, srcs, sizes)
 	}
 	for i, size := range sizes {
-		if err := cuMemcpyAsync.call(dsts[i], srcs[i], size, uintptr(s)); err != nil {
+		if err := cuMemcpyAsync.quick(dsts[i], srcs[i], size, uintptr(s)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s Stream) copyBatch(dsts, srcs, sizes []uintptr) error {
+	const inStreamOrder = 1
+	attributes, first, failed := [6]int32{inStreamOrder}, uintptr(0), uintptr(0)
+	if cuMemcpyBatch.address != 0 {
+		return cuMemcpyBatch.call(uintptr(unsafe.Pointer(&dsts[0])), uintptr(unsafe.Pointer(&srcs[0])), uintptr(unsafe.Pointer(&sizes[0])),
+			uintptr(len(sizes)), uintptr(unsafe.Pointer(&attributes)), uintptr(unsafe.Pointer(&first)), 1, uintptr(s))
+	}
+	return cuMemcpyBatchOld.call(uintptr(unsafe.Pointer(&dsts[0])), uintptr(unsafe.Pointer(&srcs[0])), uintptr(unsafe.Pointer(&sizes[0])),
+		uintptr(len(sizes)), uintptr(unsafe.Pointer(&attributes)), uintptr(unsafe.Pointer(&first)), 1, uintptr(unsafe.Pointer(&failed)), uintptr(s))
 }
 
 // An Event marks a point in a stream.
@@ -108,7 +142,7 @@ func NewEvent() (e Event, err error) {
 func (e Event) Destroy() error { return cuEventDestroy.call(uintptr(e)) }
 
 // Record marks the end of the stream's work so far.
-func (e Event) Record(s Stream) error { return cuEventRecord.call(uintptr(e), uintptr(s)) }
+func (e Event) Record(s Stream) error { return cuEventRecord.quick(uintptr(e), uintptr(s)) }
 
 // Done reports whether the work that was recorded is.
-func (e Event) Done() (bool, error) { return ready(cuEventQuery.call(uintptr(e))) }
+func (e Event) Done() (bool, error) { return cuEventQuery.query(uintptr(e)) }

@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"runtime"
@@ -13,17 +14,21 @@ import (
 	"github.com/tutti-go/tutti/transport"
 )
 
-// A copier is a stream of the library's own, with room for a list that its kernels can read.
+// A copier is a stream of the library's own, with pinned room for a list and for small uploads.
 type copier struct {
-	stream driver.Stream
-	list   []kernels.Move // pinned
-	batch  [3][]uintptr
+	stream  driver.Stream
+	list    kernels.List
+	uploads []byte
+	batch   [3][]uintptr
 }
 
-const maxList = 4096
+const (
+	maxList    = 4096
+	maxUploads = 64 << 10 // bytes
+)
 
 func newCopier() (*copier, error) {
-	pinned, err := driver.AllocPinned(maxList * elem.SizeOf[kernels.Move]())
+	pinned, err := driver.AllocPinned(maxUploads + maxList*elem.SizeOf[kernels.Move]())
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +36,8 @@ func newCopier() (*copier, error) {
 	if err != nil {
 		return nil, errors.Join(err, driver.FreePinned(pinned))
 	}
-	return &copier{stream: stream, list: elem.Slice[kernels.Move](pinned)[:0]}, nil
+	moves := elem.Slice[kernels.Move](pinned[maxUploads:])[:0:maxList]
+	return &copier{stream: stream, list: kernels.List{Moves: moves, Pinned: true}, uploads: pinned[:0:maxUploads]}, nil
 }
 
 // withCopier calls fn with the context current, and waits for what it has queued.
@@ -42,30 +48,30 @@ func (g *GPU) withCopier(fn func(*copier) error) error {
 	}
 	defer g.copiers.put(c)
 	return g.Do(func() error {
-		c.list = c.list[:0]
-		err := fn(c)
-		if err == nil {
-			err = g.submit(c)
+		if err = fn(c); err != nil {
+			c.list.Reset()
 		}
-		if late := c.stream.Sync(); err == nil {
-			err = late
-		}
-		return err
+		return cmp.Or(err, g.finish(c))
 	})
 }
 
-// add adds a move that is not empty to the copier's list.
-func (g *GPU) add(c *copier, dst, src []byte) error {
-	if len(c.list) == cap(c.list) {
-		if err := errors.Join(g.submit(c), c.stream.Sync()); err != nil {
+// finish carries out all that the copier has been given, and leaves it empty.
+func (g *GPU) finish(c *copier) error {
+	err := cmp.Or(g.submit(c), c.stream.Sync())
+	c.list.Reset()
+	c.uploads = c.uploads[:0]
+	return err
+}
+
+// upload queues a copy of at most maxUploads bytes of host memory.
+func (g *GPU) upload(c *copier, dst, src []byte) error {
+	if len(src) > cap(c.uploads)-len(c.uploads) {
+		if err := g.finish(c); err != nil {
 			return err
 		}
-		c.list = c.list[:0]
 	}
-	c.list = c.list[:len(c.list)+1]
-	m := &c.list[len(c.list)-1]
-	m.Dst, m.Src, m.Size = elem.Address(dst), elem.Address(src), uintptr(len(src))
-	return nil
+	c.uploads = append(c.uploads, src...)
+	return c.stream.Upload(dst, c.uploads[len(c.uploads)-len(src):])
 }
 
 // largeMove is the mean size from which the copy engines, at some microseconds a move, are as fast as
@@ -73,15 +79,11 @@ func (g *GPU) add(c *copier, dst, src []byte) error {
 const largeMove = 8 << 20
 
 func (g *GPU) submit(c *copier) error {
-	total := uintptr(0)
-	for _, m := range c.list {
-		total += m.Size
-	}
-	if n := uintptr(len(c.list)); n > 1 && total < n*largeMove {
-		return g.Kernels.Copy(c.stream, c.list, n > kernels.InlineMoves, 0)
+	if n := uintptr(len(c.list.Moves)); n > 1 && c.list.Total < n*largeMove {
+		return g.Kernels.Copy(c.stream, &c.list, 0)
 	}
 	dsts, srcs, sizes := c.batch[0][:0], c.batch[1][:0], c.batch[2][:0]
-	for _, m := range c.list {
+	for _, m := range c.list.Moves {
 		dsts, srcs, sizes = append(dsts, m.Dst), append(srcs, m.Src), append(sizes, m.Size)
 	}
 	c.batch = [...][]uintptr{dsts, srcs, sizes}
@@ -104,7 +106,7 @@ func (g *GPU) listEngines(pageable bool) []raw.Engine {
 	}
 	engines := []raw.Engine{
 		{Name: "GPU copy", From: raw.Device, To: raw.Device, Byte: own, Call: call, Copy: g.copyRun},
-		{Name: "GPU upload", From: raw.Pinned, To: raw.Device, Byte: bus, Call: call, Copy: g.copyRun},
+		{Name: "GPU upload", From: raw.Pinned, To: raw.Device, Byte: bus, Call: call, Copy: g.uploadRun},
 		{Name: "GPU download", From: raw.Device, To: raw.Pinned, Byte: bus, Call: call, Copy: g.copyRun},
 		{Name: "GPU kernel", From: raw.Device, To: raw.Device, Strides: true, Byte: own, Call: 2 * call, Run: 30e-9, Joins: reached, Copy: g.copyRuns},
 		{Name: "GPU kernel", From: raw.Pinned, To: raw.Device, Strides: true, Byte: bus, Call: 2 * call, Run: 30e-9, Joins: reached, Copy: g.copyRuns},
@@ -127,14 +129,23 @@ func (g *GPU) copyRun(dst, src raw.Buffer) error {
 	return g.withCopier(func(c *copier) error { return c.stream.Copy(to, from) })
 }
 
+func (g *GPU) uploadRun(dst, src raw.Buffer) error {
+	return g.withCopier(func(c *copier) error { return c.stream.Upload(dst.Bytes(), src.Bytes()) })
+}
+
 func (g *GPU) copyRuns(dst, src raw.Buffer) error {
 	return g.withCopier(func(c *copier) error {
-		return raw.Zip(dst, src, func(dst, src raw.Run) error { return g.add(c, dst.Bytes, src.Bytes) })
+		return raw.Zip(dst, src, func(dst, src raw.Run) error {
+			if c.list.Add(elem.Address(dst.Bytes), elem.Address(src.Bytes), uintptr(len(src.Bytes))) == maxList {
+				return g.finish(c)
+			}
+			return nil
+		})
 	})
 }
 
 // Copy implements [transport.Device]. The segments that lie in this GPU's reach on both sides are one
-// list, and the planner finds a way for each of the rest.
+// list, small uploads share the wait for that, and the planner finds a way for each of the rest.
 func (g *GPU) Copy(list []transport.Segment, get bool) error {
 	return g.withCopier(func(c *copier) (err error) {
 		for i := 0; i < len(list) && err == nil; i++ {
@@ -142,18 +153,30 @@ func (g *GPU) Copy(list []transport.Segment, get bool) error {
 			if len(s.Local) == 0 {
 				continue
 			}
-			dst, dstOn, src, srcOn := s.Remote.Mapped[s.Offset:][:len(s.Local)], asGPU(s.Remote.Device), s.Local, asGPU(s.Device)
+			dst, src := s.Remote.Mapped[s.Offset:][:len(s.Local)], s.Local
 			if get {
-				dst, dstOn, src, srcOn = src, srcOn, dst, dstOn
+				dst, src = src, dst
 			}
-			if dstOn == g && srcOn == g {
-				err = g.add(c, dst, src)
-			} else {
-				err = memory.Copy(context.Background(), bufferOn(dstOn, dst), bufferOn(srcOn, src))
+			if asGPU(s.Device) != g || asGPU(s.Remote.Device) != g {
+				err = g.copyAcross(c, s, dst, src, get)
+			} else if c.list.Add(elem.Address(dst), elem.Address(src), uintptr(len(src))) == maxList {
+				err = g.finish(c)
 			}
 		}
 		return err
 	})
+}
+
+// copyAcross copies a segment that is not on this GPU on both sides.
+func (g *GPU) copyAcross(c *copier, s *transport.Segment, dst, src []byte, get bool) error {
+	dstOn, srcOn := asGPU(s.Remote.Device), asGPU(s.Device)
+	if get {
+		dstOn, srcOn = srcOn, dstOn
+	}
+	if dstOn == g && srcOn == nil && len(src) <= maxUploads {
+		return g.upload(c, dst, src)
+	}
+	return memory.Copy(context.Background(), bufferOn(dstOn, dst), bufferOn(srcOn, src))
 }
 
 func asGPU(d transport.Device) *GPU {

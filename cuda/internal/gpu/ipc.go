@@ -10,6 +10,7 @@ import (
 
 	"github.com/tutti-go/tutti/cuda/internal/driver"
 	"github.com/tutti-go/tutti/internal/elem"
+	"github.com/tutti-go/tutti/internal/raw"
 )
 
 // A Ticket lets any GPU of the host reach some memory of one. The zero Ticket is for no memory.
@@ -35,8 +36,14 @@ const maxHandles = 64
 
 type ipc struct {
 	mu       sync.Mutex
-	exported []Ticket   // most recent last
+	exported []export   // most recent last
 	imported []*Mapping // likewise
+}
+
+// An export is an allocation that has had a ticket.
+type export struct {
+	Ticket
+	owner *raw.Block // if Tutti allocated it; spares a call of the driver, since a freed block is never used
 }
 
 // A Mapping is another process's allocation. The nil Mapping is one of this process.
@@ -47,31 +54,56 @@ type Mapping struct {
 	users  int // guarded by the GPU's ipc.mu
 }
 
-// Ticket returns the ticket for some of the GPU's memory.
-func (g *GPU) Ticket(memory []byte) (Ticket, error) {
+// Ticket returns the ticket for some of the GPU's memory. The block that holds it may be nil.
+func (g *GPU) Ticket(block *raw.Block, memory []byte) (Ticket, error) {
 	if len(memory) == 0 {
 		return Ticket{}, nil
-	}
-	a, err := driver.Find(elem.Address(memory))
-	if err != nil || !a.OnDevice() {
-		return Ticket{}, errors.Join(err, errors.New("the GPU's memory is gone"))
 	}
 	c := &g.ipc
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	i := slices.IndexFunc(c.exported, func(t Ticket) bool { return t.ID == a.ID })
-	if i < 0 {
-		t := Ticket{Process: process, Ordinal: int64(g.Ordinal), ID: a.ID, Base: a.Base, Size: a.Size}
-		_ = g.Do(func() (err error) { // without a handle, the ticket still serves this process
-			t.Handle, err = driver.Export(a.Base)
-			return err
-		})
-		c.exported = append(c.exported[max(len(c.exported)+1-maxHandles, 0):], t)
-		i = len(c.exported) - 1
+	i := len(c.exported) - 1
+	for i >= 0 && (block == nil || c.exported[i].owner != block) {
+		i--
 	}
-	t := c.exported[i]
-	t.Frees, t.Offset = g.frees.Load(), elem.Address(memory)-a.Base
+	if i < 0 {
+		a, err := driver.Find(elem.Address(memory))
+		if err != nil || !a.OnDevice() {
+			return Ticket{}, errors.Join(err, errors.New("the GPU's memory is gone"))
+		}
+		if i = slices.IndexFunc(c.exported, func(e export) bool { return e.ID == a.ID }); i < 0 {
+			i = g.export(a)
+		}
+		if block != nil && block.Release != nil {
+			c.exported[i].owner = block
+		}
+	}
+	t := c.exported[i].Ticket
+	t.Frees, t.Offset = g.frees.Load(), elem.Address(memory)-t.Base
 	return t, nil
+}
+
+// export remembers an allocation, and returns its index. The mutex must be held.
+//
+// Another library does not say when it frees memory. So before a new ticket makes peers map more, the
+// old ones are looked at, and those that are gone count as frees.
+func (g *GPU) export(a driver.Allocation) int {
+	c := &g.ipc
+	c.exported = slices.DeleteFunc(c.exported, func(e export) bool {
+		now, err := driver.Find(e.Base)
+		gone := err != nil || now.ID != e.ID
+		if gone && e.owner == nil {
+			g.frees.Add(1)
+		}
+		return gone
+	})
+	t := Ticket{Process: process, Ordinal: int64(g.Ordinal), ID: a.ID, Base: a.Base, Size: a.Size}
+	_ = g.Do(func() (err error) { // without a handle, the ticket still serves this process
+		t.Handle, err = driver.Export(a.Base)
+		return err
+	})
+	c.exported = append(c.exported[max(len(c.exported)+1-maxHandles, 0):], export{Ticket: t})
+	return len(c.exported) - 1
 }
 
 // Redeem returns the size bytes that a ticket names, as this GPU's kernels reach them until the
@@ -159,7 +191,7 @@ func (m *Mapping) Close() error {
 
 // Export implements [transport.Device].
 func (g *GPU) Export(ticket, memory []byte) []byte {
-	if t, err := g.Ticket(memory); err == nil && t.Handle != (driver.Handle{}) {
+	if t, err := g.Ticket(nil, memory); err == nil && t.Handle != (driver.Handle{}) {
 		return append(ticket, elem.Bytes([]Ticket{t})...)
 	}
 	return ticket

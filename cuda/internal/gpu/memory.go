@@ -23,6 +23,28 @@ func (Kind) Alloc(busID string, size int) (*raw.Block, error) {
 	return g.Alloc(size)
 }
 
+// PinnedKind is the kind of host memory that every GPU's copy engines reach.
+type PinnedKind struct{}
+
+// String implements [raw.Kind].
+func (PinnedKind) String() string { return "pinned" }
+
+// Alloc implements [raw.Kind].
+func (PinnedKind) Alloc(busID string, size int) (*raw.Block, error) {
+	g, err := at(busID)
+	if err != nil {
+		return nil, err
+	}
+	pinned, err := g.AllocPinned(max(size, 1))
+	if err != nil {
+		return nil, err
+	}
+	return &raw.Block{
+		Space: raw.Pinned, Kind: PinnedKind{}, BusID: g.BusID, Bytes: pinned[:size],
+		Release: func() error { return g.Do(func() error { return driver.FreePinned(pinned) }) },
+	}, nil
+}
+
 func at(busID string) (*GPU, error) {
 	if busID == "" {
 		return anyGPU()

@@ -32,7 +32,7 @@ func (f *flags) alloc(g *gpu.GPU, ranks int) (_ gpu.Ticket, err error) {
 	if f.own, err = g.Alloc(flagsSize(ranks)); err != nil {
 		return gpu.Ticket{}, err
 	}
-	return g.Ticket(f.own.Bytes)
+	return g.Ticket(f.own, f.own.Bytes)
 }
 
 // meet maps the flags that this rank writes to, which also proves that it can reach those ranks' memory.

@@ -51,7 +51,7 @@ func (m *Member) launch(c *device.Collective, s driver.Stream, abort uintptr) er
 	size := uintptr(c.Src.Len())
 	switch c.Kind {
 	case call.Broadcast, call.AllGather, call.AllToAll:
-		return m.gpu.Kernels.Copy(s, m.moves(c, &b), false, abort)
+		return m.gpu.Kernels.Copy(s, m.moves(c, &b), abort)
 	case call.ReduceScatter:
 		block := uintptr(c.Dst.Len())
 		for _, rank := range m.led {
@@ -96,7 +96,8 @@ func (m *Member) reduction(c *device.Collective, srcs []uintptr, offset, size, a
 }
 
 // moves returns the copies that fill the destinations of the ranks which this one leads.
-func (m *Member) moves(c *device.Collective, b *buffers) (list []kernels.Move) {
+func (m *Member) moves(c *device.Collective, b *buffers) *kernels.List {
+	m.list.Reset()
 	size := uintptr(c.Src.Len())
 	for _, to := range m.led {
 		for from := range m.near {
@@ -111,9 +112,9 @@ func (m *Member) moves(c *device.Collective, b *buffers) (list []kernels.Move) {
 				move.Dst, move.Src = move.Dst+uintptr(from)*move.Size, move.Src+uintptr(to)*move.Size
 			}
 			if move.Size > 0 && move.Dst != move.Src {
-				list = append(list, move)
+				m.list.Add(move.Dst, move.Src, move.Size)
 			}
 		}
 	}
-	return list
+	return &m.list
 }

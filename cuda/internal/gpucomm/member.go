@@ -53,6 +53,7 @@ type Member struct {
 	// mu is held by a collective call, or by Close, and guards the fields below it.
 	mu      sync.Mutex
 	orders  []order
+	list    kernels.List
 	held    []*gpu.Mapping // that queued work may be using
 	ordered bool           // last may not be done
 	partial []byte         // pinned, for the way between hosts

@@ -117,10 +117,10 @@ func (m *Member) describe(c *device.Collective) order {
 	}
 	o := order{Call: call.New(c.Kind, c.Type, len(src)/c.Unit, c.Op, c.Root), InPlace: elem.Overlap(dst, src)}
 	var err error
-	if o.Src, err = m.gpu.Ticket(src); elem.Same(dst, src) {
+	if o.Src, err = m.gpu.Ticket(c.Src.Block(), src); elem.Same(dst, src) {
 		o.Dst = o.Src
 	} else if err == nil {
-		o.Dst, err = m.gpu.Ticket(dst)
+		o.Dst, err = m.gpu.Ticket(c.Dst.Block(), dst)
 	}
 	if err != nil || len(m.near) > 1 && (len(src) > 0 && o.Src.Handle == driver.Handle{} || len(dst) > 0 && o.Dst.Handle == driver.Handle{}) {
 		return order{}

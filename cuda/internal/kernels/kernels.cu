@@ -38,10 +38,17 @@ template <typename T> __device__ static u64 copyAs(const Move &m, u64 from) {
 
 // Each row of the grid takes one move at a time.
 extern "C" __global__ void tutti_copy(const __grid_constant__ Moves all) {
-	if (all.abort && *all.abort)
-		return;
+	__shared__ Move shared;
+	bool aborted = all.abort && *all.abort; // threads may differ on this, and must all reach the barriers
 	for (u64 i = blockIdx.y; i < all.count; i += gridDim.y) {
-		Move m = all.list ? all.list[i] : all.moves[i];
+		// Each load of a list in pinned memory crosses the bus, so a block makes only one.
+		__syncthreads();
+		for (u32 word = threadIdx.x; word < sizeof(Move) / 8; word += blockDim.x)
+			((u64 *)&shared)[word] = all.list ? ((const u64 *)(all.list + i))[word] : ((const u64 *)(all.moves + i))[word];
+		__syncthreads();
+		if (aborted)
+			continue;
+		Move m = shared;
 		u64 addresses = (u64)m.dst | (u64)m.src, done = 0;
 		if (addresses % sizeof(Vector) == 0)
 			done = copyAs<Vector>(m, done);
@@ -54,7 +61,7 @@ extern "C" __global__ void tutti_copy(const __grid_constant__ Moves all) {
 // Reducing.
 
 enum Op : u32 { Sum = 1, Prod, Min, Max, Avg, And, Or, Xor };
-enum { maxRanks = 32, levels = 6 };
+enum { maxRanks = 32, levels = 4 };
 
 struct Reduction {
 	const volatile u32 *abort; // may be null
@@ -172,18 +179,48 @@ template <typename T, int n> __device__ static void store(char *base, u64 at, u6
 			p[i] = lanes.v[i];
 }
 
-// One copy of this serves every level of the tree, which keeps the module quick to compile.
-// It is not static, since nvcc would then give it a name that differs from build to build.
-template <typename L> __device__ __noinline__ L combine(u32 op, L a, L b) {
+template <Op op, typename L> __device__ static L combineBy(L a, const L &b) {
 #pragma unroll
 	for (int i = 0; i < sizeof(a.v) / sizeof(a.v[0]); i++)
 		a.v[i] = apply(op, a.v[i], b.v[i]);
 	return a;
 }
 
-// The sources are combined in the reproducible order, by counting in binary: subtrees[l] is the last
-// whole subtree of 2^l sources that has no partner yet. A thread reads an element of every source
-// before it writes that of any result, so a result may be a source.
+template <typename L> __device__ static L combine(u32 op, const L &a, const L &b) {
+	if (op == Sum || op == Avg)
+		return combineBy<Sum>(a, b);
+	switch (op) {
+	case Prod:
+		return combineBy<Prod>(a, b);
+	case Min:
+		return combineBy<Min>(a, b);
+	case Max:
+		return combineBy<Max>(a, b);
+	case And:
+		return combineBy<And>(a, b);
+	case Or:
+		return combineBy<Or>(a, b);
+	}
+	return combineBy<Xor>(a, b);
+}
+
+template <typename Number, int n> __device__ static Lanes<typename Number::Wide, n> fetch(const Reduction &r, u32 source, u64 at, u64 left) {
+	typedef typename Number::Narrow Narrow;
+	typedef typename Number::Wide Wide;
+	if (sizeof(Wide) > sizeof(Narrow) && r.wideSource)
+		return load<Wide, n>(r.srcs[source], at, left);
+	Lanes<Narrow, n> in = load<Narrow, n>(r.srcs[source], at, left);
+	Lanes<Wide, n> wide;
+#pragma unroll
+	for (int j = 0; j < n; j++)
+		wide.v[j] = Number::widen(in.v[j]);
+	return wide;
+}
+
+// The sources are combined in the reproducible order, by counting their pairs in binary: a stack has
+// the whole subtrees that have no partner yet. Only its top is in registers, since their number limits
+// the loads that are under way at once. A thread reads an element of every source before it writes
+// that of any result, so a result may be a source.
 template <typename Number> __device__ static void reduce(const Reduction &r) {
 	typedef typename Number::Narrow Narrow;
 	typedef typename Number::Wide Wide;
@@ -193,30 +230,24 @@ template <typename Number> __device__ static void reduce(const Reduction &r) {
 		return;
 	for (u64 at = ((u64)blockIdx.x * blockDim.x + threadIdx.x) * n; at < r.count; at += (u64)gridDim.x * blockDim.x * n) {
 		u64 left = r.count - at;
-		Lanes<Wide, n> subtrees[levels], sum;
-#ifdef __CUDA_ARCH__
-		for (u32 i = 1; i < r.sources; i++) // or each load would wait for the one before
-			asm volatile("prefetch.global.L2 [%0];" : : "l"(r.srcs[i] + at * sizeof(Narrow)));
-#endif
-		for (u32 i = 0; i < r.sources; i++) {
-			if (widens && r.wideSource) {
-				sum = load<Wide, n>(r.srcs[i], at, left);
-			} else {
-				Lanes<Narrow, n> in = load<Narrow, n>(r.srcs[i], at, left);
-#pragma unroll
-				for (int j = 0; j < n; j++)
-					sum.v[j] = Number::widen(in.v[j]);
+		Lanes<Wide, n> top, below[levels - 1], sum;
+#pragma unroll 1
+		for (u32 i = 0, depth = 0;; i += 2) {
+			sum = fetch<Number, n>(r, i, at, left);
+			if (i + 1 < r.sources)
+				sum = combine(r.op, sum, fetch<Number, n>(r, i + 1, at, left));
+			bool last = i + 2 >= r.sources;
+#pragma unroll 1
+			for (u32 pairs = i / 2; depth > 0 && (last || pairs % 2); pairs /= 2) {
+				sum = combine(r.op, top, sum);
+				if (--depth > 0)
+					top = below[depth - 1];
 			}
-			bool last = i == r.sources - 1, placed = false;
-#pragma unroll
-			for (int l = 0; l < levels; l++) {
-				if (!placed && (i >> l & 1)) {
-					sum = combine(r.op, subtrees[l], sum);
-				} else if (!placed && !last) {
-					subtrees[l] = sum;
-					placed = true;
-				}
-			}
+			if (last)
+				break;
+			if (depth++ > 0)
+				below[depth - 2] = top;
+			top = sum;
 		}
 		if (widens && r.wideResult) {
 			store(r.dsts[0], at, left, sum);
@@ -226,6 +257,7 @@ template <typename Number> __device__ static void reduce(const Reduction &r) {
 #pragma unroll
 		for (int j = 0; j < n; j++)
 			out.v[j] = Number::narrow(r.divisor > 1 ? divide(sum.v[j], r.divisor) : sum.v[j]);
+#pragma unroll 1
 		for (u32 i = 0; i < r.results; i++)
 			store(r.dsts[i], at, left, out);
 	}

@@ -60,32 +60,45 @@ func Reduces(t elem.Type) bool {
 // A Move is one copy. Its addresses are ones that kernels reach.
 type Move struct{ Dst, Src, Size uintptr }
 
-// InlineMoves is how many moves travel with a launch.
-const InlineMoves = 160
+// A List is moves that may take place in any order.
+type List struct {
+	Moves          []Move
+	Total, longest uintptr
+
+	// Pinned lets a kernel read a long list where it lies, so it must stay as it is until then.
+	Pinned bool
+}
+
+// Add adds a move that is not empty, and returns how many there are.
+func (l *List) Add(dst, src, size uintptr) int {
+	l.Moves = append(l.Moves, Move{dst, src, size})
+	l.Total, l.longest = l.Total+size, max(l.longest, size)
+	return len(l.Moves)
+}
+
+// Reset empties the list.
+func (l *List) Reset() { l.Moves, l.Total, l.longest = l.Moves[:0], 0, 0 }
+
+// inlineMoves is how many moves travel with a launch.
+const inlineMoves = 160
 
 type moves struct {
 	abort, list, count uintptr
-	moves              [InlineMoves]Move
+	moves              [inlineMoves]Move
 }
 
-// Copy queues moves, which may take place in any order. If pinned, the kernel reads the list where it
-// lies, so it must stay as it is until then. Unless abort is 0, the kernel does nothing if the word
-// at that address is set.
-func (s *Set) Copy(stream driver.Stream, list []Move, pinned bool, abort uintptr) error {
-	for len(list) > 0 {
-		args, longest := []moves{{abort: abort}}, uintptr(0)
-		n := len(list)
-		if pinned {
+// Copy queues a list. Unless abort is 0, the kernel does nothing if the word at that address is set.
+func (s *Set) Copy(stream driver.Stream, l *List, abort uintptr) error {
+	for list := l.Moves; len(list) > 0; {
+		args, n := []moves{{abort: abort}}, len(list)
+		if l.Pinned && n > inlineMoves {
 			args[0].list = elem.Address(elem.Bytes(list))
 		} else {
 			n = copy(args[0].moves[:], list)
 		}
-		for _, m := range list[:n] {
-			longest = max(longest, m.Size)
-		}
 		args[0].count, list = uintptr(n), list[n:]
 		rows := min(n, 1<<15)
-		columns := min(s.blocks(int(longest)), max(4*s.threads/blockSize/rows, 1))
+		columns := min(s.blocks(int(l.longest)), max(4*s.threads/blockSize/rows, 1))
 		if err := s.copy.Launch(stream, [3]int{columns, rows, 1}, [3]int{blockSize, 1, 1}, 0, elem.Bytes(args)); err != nil {
 			return err
 		}

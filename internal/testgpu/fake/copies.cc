@@ -12,7 +12,28 @@ static Result copy(Stream *s, char *dst, const char *src, u64 size) {
 
 API cuMemcpyAsync(char *dst, const char *src, u64 size, Stream *s) {
 	ENTER_ON(s);
+	counts["inline uploads"] += inArena(dst) && !inArena(src) && size <= 16 << 10;
 	return copy(s, dst, src, size);
+}
+
+struct Rectangle {
+	struct {
+		u64 x, y, kind, host;
+		char *address;
+		u64 array, pitch;
+	} src, dst;
+	u64 width, height;
+};
+
+API cuMemcpy2DAsync_v2(const Rectangle *r, Stream *s) {
+	enum { unified = 4 };
+	ENTER_ON(s);
+	for (auto &side : {r->src, r->dst})
+		REQUIRE(side.kind == unified && side.x + side.y == 0 && side.pitch >= r->width, INVALID_VALUE);
+	for (u64 row = 0; row < r->height; row++)
+		if (Result result = copy(s, r->dst.address + row * r->dst.pitch, r->src.address + row * r->src.pitch, r->width))
+			return result;
+	return SUCCESS;
 }
 
 API cuMemsetD8Async(char *dst, unsigned char value, u64 size, Stream *s) {
