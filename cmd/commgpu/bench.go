@@ -12,17 +12,19 @@ import (
 	"github.com/tutti-go/tutti/cuda"
 	"github.com/tutti-go/tutti/devcomm"
 	"github.com/tutti-go/tutti/internal/bench"
+	"github.com/tutti-go/tutti/memory"
 )
 
 // A benchJob is what the flags of "commgpu bench" ask for.
 type benchJob struct {
 	flags                    bench.Flags
+	input                    memory.Kind
 	stream, yardsticks, json bool
 }
 
 // newBenchJob returns the job that parsing set fills in.
 func newBenchJob(set *flag.FlagSet) *benchJob {
-	job := &benchJob{flags: bench.Flags{OnDevice: true}}
+	job := &benchJob{flags: bench.Flags{OnDevice: true}, input: cuda.Pinned}
 	f := &job.flags
 	set.StringVar(&f.Operation, "collective", "allreduce", "measure `NAME`: "+strings.Join(bench.DeviceOperations(), ", "))
 	set.StringVar(&f.MinBytes, "b", "", "start at `SIZE` (default 8)")
@@ -33,9 +35,17 @@ func newBenchJob(set *flag.FlagSet) *benchJob {
 	set.StringVar(&f.Op, "o", "sum", "reduce with `OP`: sum, prod, min, max, avg, and, or, xor")
 	set.IntVar(&f.Root, "r", 0, "use `RANK` as the root")
 	set.IntVar(&f.Warmup, "w", -1, "warm up with `N` calls; negative for as many as --iters")
-	set.IntVar(&f.Iterations, "n", 0, "average over `N` calls (default from 1000 down to 2, by size)")
+	set.IntVar(&f.Iterations, "n", 0, "average over `N` calls (default from 1000 down to 20, by size)")
 	set.IntVar(&f.Repetitions, "repetitions", 5, "report the median of `N` such averages")
 	set.BoolVar(&f.InPlace, "in-place", true, "also measure in place; --in-place=false halves the run")
+	set.Func("input", "rewrite the input from `KIND` of memory: pinned (the default), host or cuda", func(name string) error {
+		for _, job.input = range []memory.Kind{cuda.Pinned, memory.Host, cuda.Memory} {
+			if job.input.String() == name {
+				return nil
+			}
+		}
+		return errors.New("want pinned, host or cuda")
+	})
 	set.BoolVar(&job.stream, "stream", false, "order each call on a stream and wait for that, instead of blocking")
 	set.BoolVar(&job.yardsticks, "yardsticks", false, "also measure a kernel's launch, a copy, a list put and a put's round trip")
 	set.BoolVar(&job.json, "json", false, "print JSON instead of the table")
@@ -58,7 +68,7 @@ func (job *benchJob) run(ctx context.Context, c *comm.Comm, out io.Writer) (err 
 	if err != nil {
 		return err
 	}
-	device := &bench.Device{Name: gpu.String(), Kind: cuda.Memory, SysDev: gpu.SysDev()}
+	device := &bench.Device{Name: gpu.String(), Kind: cuda.Memory, SysDev: gpu.SysDev(), Input: job.input}
 	if job.yardsticks {
 		if device.Yardsticks, err = yardstick.Measure(ctx, c, gpu); err != nil {
 			return err

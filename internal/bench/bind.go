@@ -10,8 +10,8 @@ import (
 
 // A call is an operation with all its arguments in place.
 type call struct {
-	// load, if not nil, precedes each run, outside the timing.
-	load func() error
+	// load, if not nil, rewrites the inputs before each run, in place of the CPU.
+	load func(call int) error
 	run  func() error
 	// settle, if not nil, follows each run, outside the timing.
 	settle func() error
@@ -21,7 +21,7 @@ type call struct {
 
 func (t typed[T]) bind(ctx context.Context, c *comm.Comm, s setup, args trial) call {
 	if s.device != nil {
-		return t.bindOnDevice(ctx, s, args)
+		return t.bindOnDevice(ctx, c, s, args)
 	}
 	var (
 		dst, src   = elem.Slice[T](args.dst), elem.Slice[T](args.src)

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/tutti-go/tutti/collectives"
+	"github.com/tutti-go/tutti/comm"
 	"github.com/tutti-go/tutti/devcomm"
 	"github.com/tutti-go/tutti/internal/elem"
 	"github.com/tutti-go/tutti/memory"
@@ -17,6 +19,7 @@ type Device struct {
 	Comm   *devcomm.Comm
 	Kind   memory.Kind
 	SysDev memory.SysDev
+	Input  memory.Kind // of the memory from which the inputs are rewritten
 
 	// Wait, if not nil, is timed with each call. It is for a context that orders calls on a stream.
 	Wait func(context.Context) error
@@ -46,12 +49,13 @@ func deviceOperations() []operation {
 // A deviceBuffer is a memory.Buffer of the datatype's elements.
 type deviceBuffer interface{ Free() error }
 
-// A mirror has a buffer on a device for each of a setup's two. Trials are planned, filled and checked
-// on the host, and their bytes are copied to and from the same places in the mirror.
+// A mirror has a buffer on a device for each of a setup's two. Trials are planned and checked on the
+// host, and stand for the same places in the mirror.
 type mirror struct {
 	*Device
 	host   [2][]byte
 	copies [2]deviceBuffer
+	inputs []deviceBuffer // of the latest trial
 }
 
 func newMirror(d *Device, s setup) (m *mirror, err error) {
@@ -66,7 +70,43 @@ func newMirror(d *Device, s setup) (m *mirror, err error) {
 	return m, nil
 }
 
-func (m *mirror) free() error { return errors.Join(m.copies[0].Free(), m.copies[1].Free()) }
+func (m *mirror) free() error {
+	return errors.Join(m.freeInputs(), m.copies[0].Free(), m.copies[1].Free())
+}
+
+func (m *mirror) freeInputs() (err error) {
+	for _, b := range m.inputs {
+		err = errors.Join(err, b.Free())
+	}
+	m.inputs = nil
+	return err
+}
+
+// loader returns what rewrites a trial's inputs in the mirror. As in the peers' benchmark, each is
+// written out once, a period longer than it is, and every call copies from its own phase of that.
+func (t typed[T]) loader(ctx context.Context, c *comm.Comm, m *mirror, inputs []region) func(call int) error {
+	sources, failure := make([]memory.Buffer[T], len(inputs)), m.freeInputs()
+	for i := 0; i < len(inputs) && failure == nil; i++ {
+		long := make([]T, len(inputs[i].buf)/t.size()+period)
+		inputs[i].pattern.fill(elem.Bytes(long), 0)
+		if sources[i], failure = memory.Alloc[T](m.Input, m.SysDev, len(long)); failure == nil {
+			m.inputs, failure = append(m.inputs, sources[i]), memory.Copy(ctx, sources[i], memory.Of(long))
+		}
+	}
+	return func(call int) error {
+		err := failure
+		for i := 0; i < len(inputs) && err == nil; i++ {
+			dst := t.reflection(m, inputs[i].buf)
+			err = memory.Copy(ctx, dst, sources[i].Slice(call%period, call%period+dst.Len()))
+		}
+		if err != nil {
+			return err
+		}
+		// Uploads end milliseconds apart. A rank that has slept must be awake by the barrier before the
+		// call, or that call is charged for its waking. The peers' barrier never sleeps.
+		return collectives.Barrier(ctx, c)
+	}
+}
 
 func (typed[T]) allocateOn(d *Device, n int) (deviceBuffer, error) {
 	return memory.Alloc[T](d.Kind, d.SysDev, n)
@@ -83,7 +123,7 @@ func (t typed[T]) reflection(m *mirror, part []byte) memory.Buffer[T] {
 	return memory.Buffer[T]{}
 }
 
-func (t typed[T]) bindOnDevice(ctx context.Context, s setup, args trial) call {
+func (t typed[T]) bindOnDevice(ctx context.Context, c *comm.Comm, s setup, args trial) call {
 	var (
 		m, d     = s.device, s.device.Comm
 		dst, src = t.reflection(m, args.dst), t.reflection(m, args.src)
@@ -98,12 +138,7 @@ func (t typed[T]) bindOnDevice(ctx context.Context, s setup, args trial) call {
 		"alltoall":      func() error { return devcomm.AllToAll(ctx, d, dst, src) },
 	}[s.operation.name]
 	return call{
-		load: func() (err error) {
-			for _, in := range args.inputs {
-				err = errors.Join(err, memory.Copy(ctx, t.reflection(m, in.buf), memory.Of(elem.Slice[T](in.buf))))
-			}
-			return err
-		},
+		load: t.loader(ctx, c, m, args.inputs),
 		run: func() error {
 			if err := collective(); err != nil || m.Wait == nil {
 				return err

@@ -11,9 +11,15 @@ import (
 
 // iterations returns the number of calls in a repetition. By default they move about 32 MiB.
 func (cfg *Config) iterations(size int) int {
-	const bytesPerRepetition, fewest, most = 32 << 20, 2, 1000
+	const bytesPerRepetition, most = 32 << 20, 1000
 	if cfg.flags.Iterations > 0 {
 		return cfg.flags.Iterations
+	}
+	fewest := 2
+	if cfg.flags.OnDevice {
+		// As in nccl-tests. The first call after a check finds the CPU's caches cold, which beside a
+		// GPU's short calls would be much of the mean of two.
+		fewest = 20
 	}
 	return min(max(bytesPerRepetition/max(size, 1), fewest), most)
 }
@@ -34,13 +40,12 @@ func measure(ctx context.Context, c *comm.Comm, s setup, size int) (*timing, err
 		epoch := time.Now()
 		for range n {
 			calls++
-			for _, in := range t.inputs {
-				in.pattern.fill(in.buf, calls)
-			}
-			if call.load != nil {
-				if err := call.load(); err != nil {
-					return 0, err
+			if call.load == nil {
+				for _, in := range t.inputs {
+					in.pattern.fill(in.buf, calls)
 				}
+			} else if err := call.load(calls); err != nil {
+				return 0, err
 			}
 			if err := collectives.Barrier(ctx, c); err != nil {
 				return 0, err

@@ -23,7 +23,7 @@ func TestWhatIsTimedArrives(t *testing.T) {
 	require.NoError(t, err)
 	defer module.Close()
 
-	for name, play := range map[string]player{"CPU": playOnCPU, "kernels": playOnGPU(gpu, module)} {
+	for name, play := range map[string]player{"CPU": playOnCPU(nil), "CPU to GPU": playOnCPU(gpu), "kernels": playOnGPU(gpu, module)} {
 		_, err := roundTrip(t.Context(), 2, play)
 		assert.NoError(t, err, name)
 	}

@@ -68,22 +68,25 @@ func (ct court) time(ctx context.Context, rounds uint64, game func(first uint64)
 	return t, ct.d.World().Barrier(ctx, ct.d.Context(0), 0)
 }
 
-func playOnCPU(ctx context.Context, c *comm.Comm, rounds uint64) (float64, error) {
-	ct, err := newCourt(ctx, c, nil)
-	if err != nil {
-		return 0, err
-	}
-	g := ct.d.Context(0)
-	return ct.time(ctx, rounds, func(first uint64) (err error) {
-		for turn := uint64(0); turn < 2*rounds && err == nil; turn++ {
-			if round := first + 1 + turn/2; int(turn%2) == c.Rank() {
-				err = gin.PutValue(ctx, g, 1-c.Rank(), ct.w, round, gin.AddSignal(0, 1))
-			} else {
-				err = g.WaitSignal(ctx, 0, round)
-			}
+// playOnCPU has Go put and wait, with windows on a device, or in host memory if that is nil.
+func playOnCPU(windows devcomm.Device) player {
+	return func(ctx context.Context, c *comm.Comm, rounds uint64) (float64, error) {
+		ct, err := newCourt(ctx, c, windows)
+		if err != nil {
+			return 0, err
 		}
-		return err
-	})
+		g := ct.d.Context(0)
+		return ct.time(ctx, rounds, func(first uint64) (err error) {
+			for turn := uint64(0); turn < 2*rounds && err == nil; turn++ {
+				if round := first + 1 + turn/2; int(turn%2) == c.Rank() {
+					err = gin.PutValue(ctx, g, 1-c.Rank(), ct.w, round, gin.AddSignal(0, 1))
+				} else {
+					err = g.WaitSignal(ctx, 0, round)
+				}
+			}
+			return err
+		})
+	}
 }
 
 func playOnGPU(gpu *cuda.Device, module *cuda.Module) player {

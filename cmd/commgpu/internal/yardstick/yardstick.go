@@ -41,7 +41,8 @@ func Measure(ctx context.Context, c *comm.Comm, gpu *cuda.Device) ([]bench.Yards
 	}{
 		{"empty kernel", "us", "launch and wait", func() (float64, error) { return emptyKernel(ctx, gpu, module) }},
 		{"copy bandwidth", "GB/s", "bytes read and written by one copy of 1 GiB", func() (float64, error) { return copyBandwidth(ctx, gpu) }},
-		{"CPU round trip", "us", "8 bytes put with a signal, over TCP", func() (float64, error) { return roundTrip(ctx, rounds, playOnCPU) }},
+		{"CPU round trip", "us", "8 bytes put with a signal, over TCP", func() (float64, error) { return roundTrip(ctx, rounds, playOnCPU(nil)) }},
+		{"CPU round trip to GPU", "us", "the same into windows on the GPU", func() (float64, error) { return roundTrip(ctx, rounds, playOnCPU(gpu)) }},
 		{"kernel round trip", "us", "the same from kernels, through their proxies", func() (float64, error) { return roundTrip(ctx, rounds, playOnGPU(gpu, module)) }},
 	} {
 		value, err := y.measure()
