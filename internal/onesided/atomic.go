@@ -30,11 +30,10 @@ func (c *Context) Atomic(ctx context.Context, peer int, word View, swap bool, co
 		if err != nil {
 			return err
 		}
-		o = c.newOp(peer, lane)
-		o.awaited = true
-		o.done.Store(false)
-		o.atomic = transport.Atomic{Word: transport.Word{Remote: remote, Offset: word.shape.Head(8).Offset}, Swap: swap, Compare: compare, Value: value}
-		return o.started(lane.Atomic(&o.atomic, o))
+		o, err = c.startAtomic(peer, lane, transport.Atomic{
+			Word: transport.Word{Remote: remote, Offset: word.shape.Head(8).Offset}, Swap: swap, Compare: compare, Value: value,
+		})
+		return err
 	})
 	if err != nil {
 		return 0, err
@@ -42,20 +41,35 @@ func (c *Context) Atomic(ctx context.Context, peer int, word View, swap bool, co
 	return c.collect(ctx, o)
 }
 
+// startAtomic returns an op that is to be awaited. The lock must be held.
+func (c *Context) startAtomic(peer int, lane transport.Lane, a transport.Atomic) (*op, error) {
+	o := c.newOp(peer, lane)
+	o.awaited, o.atomic = true, a
+	o.done.Store(false)
+	return o, o.started(lane.Atomic(&o.atomic, o))
+}
+
 // collect waits for an op that is awaited, or abandons it, and returns what its word was.
 func (c *Context) collect(ctx context.Context, o *op) (uint64, error) {
+	peer := o.peer
+	old, err := c.outcome(ctx, o)
+	if err != nil {
+		return 0, c.explain(ctx, peer, err)
+	}
+	return old, nil
+}
+
+// outcome is collect with an error that has not been explained.
+func (c *Context) outcome(ctx context.Context, o *op) (uint64, error) {
 	err := c.await(ctx, &goal{context: c, what: waitOp, op: o, peer: o.peer})
 	if err != nil {
 		c.hub.cancel(func(other *op) bool { return other == o })
 	} else {
 		err = o.err
 	}
-	old, peer := o.atomic.Old, o.peer
+	old := o.atomic.Old
 	c.hub.engine.Lock()
 	o.recycle()
 	c.hub.engine.Unlock()
-	if err != nil {
-		return 0, c.explain(ctx, peer, err)
-	}
-	return old, nil
+	return old, err
 }

@@ -140,6 +140,8 @@ func (c *Context) explain(ctx context.Context, peer int, err error) error {
 		fallthrough
 	case errors.Is(err, transport.ErrLeft):
 		err = h.channel.Blame(peer, err)
+	case errors.Is(err, transport.ErrStale) && c.signalsGone(ctx, peer): // perhaps before the news of why
+		err = h.channel.Blame(peer, fmt.Errorf("it has closed its device communicator, and so released its windows: %w", err))
 	case errors.Is(err, transport.ErrStale):
 		err = fmt.Errorf("rank %d has released the window, or closed its device communicator: %w", peer, err)
 	}

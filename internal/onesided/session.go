@@ -1,6 +1,7 @@
 package onesided
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -228,6 +229,8 @@ func (s *Session) close() error {
 	for s.readers.Load() > 0 {
 		time.Sleep(50 * time.Microsecond) // a wait is on its way out
 	}
+	// In the order of their making, so that a peer which finds one gone finds the signals gone too.
+	slices.SortFunc(windows, func(a, b *Window) int { return cmp.Compare(a.id, b.id) })
 	for _, w := range windows {
 		errs = append(errs, w.retire(ctx))
 	}

@@ -104,6 +104,25 @@ func (c *Context) ReadCounter(id int, reset bool) (uint64, error) {
 	return counter.Load(), nil
 }
 
+// signalsGone asks a peer whether its signals are gone, as they are only once it has closed the session.
+func (c *Context) signalsGone(ctx context.Context, peer int) bool {
+	if len(c.session.signals) == 0 {
+		return false
+	}
+	var o *op
+	h, rail := c.hub, c.railTo(peer)
+	h.engine.Lock()
+	remote, err := c.session.signalWindow.remote(rail, peer)
+	if err == nil {
+		o, err = c.startAtomic(peer, h.lane(rail, peer), transport.Atomic{Word: transport.Word{Remote: remote}})
+	}
+	h.engine.Unlock()
+	if err == nil {
+		_, err = c.outcome(ctx, o)
+	}
+	return errors.Is(err, transport.ErrStale)
+}
+
 // A Team is the ranks First, First+Stride and so on, of which this one is number Rank.
 type Team struct{ Size, Rank, First, Stride int }
 
@@ -125,8 +144,6 @@ func (c *Context) Barrier(ctx context.Context, t Team, reserved int) error {
 				context: c, what: waitBarrier, word: &s.signals[c.firstSignal+id], least: s.shadows[c.firstSignal+id].Add(1),
 				peer: from, from: s.presence.Watch(from),
 			})
-		} else if errors.Is(err, transport.ErrStale) { // its signals have gone before the news of why
-			err = c.hub.channel.Blame(to, err)
 		}
 	}
 	if err != nil && !s.closed.Load() {
