@@ -102,14 +102,14 @@ func (n *node) resign(reason string) {
 
 func (n *node) blame(rank int) {
 	if rank != n.job.Rank() && n.blamed.CompareAndSwap(-1, int64(rank)) {
-		n.job.Blame(rank)
+		n.tellBlame(rank)
 	}
 }
 
 // forgive takes back the blame, since the rank has recovered from that failure.
 func (n *node) forgive() {
 	if n.blamed.Swap(-1) >= 0 {
-		n.job.Blame(-1)
+		n.tellBlame(-1)
 	}
 }
 

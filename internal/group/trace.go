@@ -15,18 +15,32 @@ import (
 const (
 	traceEvery = 100 * time.Millisecond // so that a rank which is killed loses little
 	maxEvents  = 1 << 17                // in a batch
+
+	// lastWordsTime is how long an error waits for the launcher to take what the rank has to say.
+	lastWordsTime = 250 * time.Millisecond
 )
 
-// A tracer records a rank's calls, and sends them to the launcher.
+// A launcher is the part of a job that reports to it. Both calls block while it does not read.
+type launcher interface {
+	Trace(batch []byte)
+	Blame(rank int)
+}
+
+// A tracer records a rank's calls, and sends them to the launcher. Since that can fill the connection,
+// its goroutine sends the blame too, and no call of the program writes there.
 type tracer struct {
-	job     *bootstrap.Job
+	job     launcher
 	epoch   time.Time
+	urgent  chan struct{}
 	stop    chan struct{}
 	running sync.WaitGroup
 
 	mu      sync.Mutex
 	events  []event
 	dropped int
+	blamed  *int          // not yet sent
+	sent    chan struct{} // closed when all the above has been
+	overdue bool          // an error has waited in vain, and the launcher has taken nothing since
 }
 
 // An event is named only when it is sent, which keeps that off the program's path.
@@ -41,29 +55,80 @@ func startTracer(ctx context.Context, job *bootstrap.Job) (*tracer, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &tracer{job: job, epoch: epoch, stop: make(chan struct{})}
+	return newTracer(job, epoch), nil
+}
+
+func newTracer(job launcher, epoch time.Time) *tracer {
+	t := &tracer{job: job, epoch: epoch, urgent: make(chan struct{}, 1), stop: make(chan struct{}), sent: make(chan struct{})}
 	t.running.Go(func() {
 		ticker := time.NewTicker(traceEvery)
 		defer ticker.Stop()
 		for stopped := false; !stopped; t.flush() {
 			select {
 			case <-ticker.C:
+			case <-t.urgent:
 			case <-t.stop:
 				stopped = true
 			}
 		}
 	})
-	return t, nil
+	return t
 }
 
 func (t *tracer) flush() {
 	t.mu.Lock()
-	events, batch := t.events, report.Trace{Dropped: t.dropped}
-	t.events, t.dropped = nil, 0
+	events, dropped, blamed, sent := t.events, t.dropped, t.blamed, t.sent
+	t.events, t.dropped, t.blamed, t.sent = nil, 0, nil, make(chan struct{})
 	t.mu.Unlock()
-	if len(events) == 0 {
+	if blamed != nil {
+		t.job.Blame(*blamed)
+	}
+	if len(events) > 0 {
+		t.job.Trace(encodeTrace(events, dropped))
+	}
+	close(sent)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.overdue = false
+}
+
+// hurry has what there is sent at once, since the program may be about to exit, and waits a little for that.
+func (t *tracer) hurry() {
+	t.mu.Lock()
+	sent, overdue := t.sent, t.overdue
+	t.mu.Unlock()
+	select {
+	case t.urgent <- struct{}{}:
+	default:
+	}
+	if overdue {
 		return
 	}
+	select {
+	case <-sent:
+	case <-t.stop:
+	case <-time.After(lastWordsTime):
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.overdue = true
+	}
+}
+
+// tellBlame tells the launcher whom this rank blames.
+func (n *node) tellBlame(rank int) {
+	t := n.tracer
+	if t == nil {
+		n.job.Blame(rank)
+		return
+	}
+	t.mu.Lock()
+	t.blamed = &rank
+	t.mu.Unlock()
+	t.hurry()
+}
+
+func encodeTrace(events []event, dropped int) []byte {
+	batch := report.Trace{Dropped: dropped}
 	for _, e := range events {
 		switch {
 		case e.Call > 0:
@@ -74,7 +139,7 @@ func (t *tracer) flush() {
 		batch.Events = append(batch.Events, e.Event)
 	}
 	encoded, _ := json.Marshal(batch) // numbers and strings always encode
-	t.job.Trace(encoded)
+	return encoded
 }
 
 func (t *tracer) close() {
@@ -91,8 +156,8 @@ func (t *tracer) record(g *Group, e event) {
 		t.dropped++
 	}
 	t.mu.Unlock()
-	if e.Failed { // the program may exit at once
-		t.flush()
+	if e.Failed {
+		t.hurry()
 	}
 }
 
