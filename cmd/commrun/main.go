@@ -36,6 +36,9 @@ func newApp() *cli.App {
 		Action: func(c *cli.Context) error {
 			job.Program, job.Args = c.Args().First(), c.Args().Tail()
 			job.Stdin, job.Stdout, job.Stderr = os.Stdin, os.Stdout, os.Stderr
+			if c.IsSet("max-restarts") && job.OnFailure != launch.Replace {
+				fmt.Fprintln(os.Stderr, "commrun: --max-restarts has no effect without --on-failure replace")
+			}
 			return launch.Run(c.Context, job)
 		},
 		HideHelpCommand: true, // a program may be called "help"

@@ -40,3 +40,10 @@ func TestJobThatDoesNotRecoverHasTheStatusOfTheCause(t *testing.T) {
 	lines := commrun(t, "-n", "4", "--on-failure", "continue", faultyPath(t), "kill").expect(137).stderr.lines()
 	assert.Regexp(t, `^commrun: rank 2 on \S+ was killed by SIGKILL$`, lines[len(lines)-1])
 }
+
+func TestRestartsWithoutReplacementsGetAWarning(t *testing.T) {
+	t.Parallel()
+	assert.Equal(t, "commrun: --max-restarts has no effect without --on-failure replace\n",
+		commrun(t, "-n", "1", "--max-restarts", "2", "true").expect(0).stderr.String())
+	assert.Empty(t, commrun(t, "-n", "1", "--max-restarts", "2", "--on-failure", "replace", "true").expect(0).stderr.String())
+}
