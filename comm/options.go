@@ -2,10 +2,10 @@ package comm
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/tutti-go/tutti/internal/group"
+	"github.com/tutti-go/tutti/transport"
 )
 
 // An Option changes a setting of [Init] or [Run], and overrides the variable for the same setting.
@@ -13,10 +13,18 @@ import (
 type Option func(*group.Settings)
 
 // WithTransports allows only the named transports, like TUTTI_TRANSPORTS: "inproc" between the ranks
-// of [Run], "shm" within a host, and "tcp". Each pair of ranks uses the first of these that it can.
+// of [Run], "shm" within a host, any that [WithTransport] adds, and "tcp". Each pair of ranks uses the
+// first of these that it can.
 func WithTransports(names ...string) Option {
-	names = slices.Clone(names)
-	return func(s *group.Settings) { s.Transports = names }
+	names = append([]string{}, names...) // nil would allow all
+	return func(s *group.Settings) { s.Transports, s.TransportsFrom = names, "WithTransports" }
+}
+
+// WithTransport adds a transport, such as that of package ucx, after shared memory and ahead of TCP.
+// All ranks must add the same. If it does not open on some rank, all do without it and that rank logs
+// a warning, unless no other way between processes is allowed: then it is an error.
+func WithTransport(t transport.Transport) Option {
+	return func(s *group.Settings) { s.Added = append(s.Added, t) }
 }
 
 // WithInterface names the network interface, or the subnet as in "10.1.0.0/16", on which peers reach
@@ -43,7 +51,7 @@ func WithStallWarning(d time.Duration) Option {
 	return func(s *group.Settings) { s.StallWarning = d }
 }
 
-// WithGINConnections sets how many connections to each peer one-sided operations use over a network,
+// WithGINConnections sets how many connections to each peer one-sided operations use over TCP,
 // like TUTTI_GIN_CONNECTIONS. They get the least over all ranks, and at most 4. The default is one for
 // each interface by which all hosts reach each other.
 func WithGINConnections(n int) Option {

@@ -46,6 +46,7 @@ type Exchange func(ctx context.Context, mine []byte) ([][]byte, error)
 
 // Connect opens the transports, which all ranks list alike and best first, and chooses for each
 // peer the first that reaches it. A transport that fails matters only if some peer is left without.
+// A network, which maps nothing, is used by all ranks or by none.
 // It makes two exchanges: of addresses, and of domains.
 func Connect(ctx context.Context, local *Local, exchange Exchange, transports []Transport) (_ *Endpoints, err error) {
 	n := len(transports)
@@ -64,9 +65,14 @@ func Connect(ctx context.Context, local *Local, exchange Exchange, transports []
 	for i, t := range transports {
 		if e.ports[i], e.causes[i] = t.Open(local); e.causes[i] == nil {
 			mine[i] = e.ports[i].Address()
+		} else if t.Maps() == MapsNothing {
+			mine[i] = failed + e.causes[i].Error()
 		}
 	}
 	cards, err := swap(mine)
+	if err == nil {
+		err = e.withdraw(cards)
+	}
 	if err == nil {
 		mine, err = e.meet(ctx, cards)
 	}
@@ -80,6 +86,46 @@ func Connect(ctx context.Context, local *Local, exchange Exchange, transports []
 		return nil, err
 	}
 	return e, nil
+}
+
+// failed starts what a rank gives in place of the address of a network that did not open. The reason follows.
+const failed = "\x00"
+
+// An OpenError says that a network is not used, since it did not open on some rank.
+type OpenError struct {
+	Rank int // the lowest such
+	Err  error
+}
+
+func (e *OpenError) Error() string { return fmt.Sprintf("on rank %d: %v", e.Rank, e.Err) }
+func (e *OpenError) Unwrap() error { return e.Err }
+
+// withdraw closes the networks that some rank lacks.
+func (e *Endpoints) withdraw(cards [][]byte) error {
+	addresses, err := e.columns(cards)
+	for i, all := range addresses {
+		rank := slices.IndexFunc(all, func(address string) bool { return strings.HasPrefix(address, failed) })
+		if rank < 0 {
+			continue
+		}
+		if e.causes[i] == nil {
+			err = errors.Join(err, e.ports[i].Close())
+		}
+		if rank != e.rank {
+			e.causes[i] = errors.New(all[rank][len(failed):])
+		}
+		e.ports[i], e.causes[i] = nil, &OpenError{Rank: rank, Err: e.causes[i]}
+	}
+	return err
+}
+
+// Failures yields the transports that this rank does not use, and why. Call it before [Endpoints.Extend].
+func (e *Endpoints) Failures(yield func(Transport, error) bool) {
+	for i, cause := range e.causes {
+		if cause != nil && !yield(e.transports[i], cause) {
+			return
+		}
+	}
 }
 
 // Extend takes in the ranks that a job has grown by, given what all ranks gave in the two exchanges.
@@ -97,6 +143,11 @@ func (e *Endpoints) meet(ctx context.Context, cards [][]byte) ([]string, error) 
 	domains := make([]string, len(e.ports))
 	for i, port := range e.ports {
 		if err == nil && e.causes[i] == nil {
+			for rank, address := range addresses[i] {
+				if strings.HasPrefix(address, failed) { // a newcomer, which alone does without
+					addresses[i][rank] = ""
+				}
+			}
 			domains[i], e.causes[i] = port.Meet(ctx, addresses[i])
 		}
 	}

@@ -95,6 +95,7 @@ type Sink interface {
 // An operation that takes a completion either finishes in place, and never calls it, or returns false
 // and calls it later. Until then it borrows the segments' memory and remotes, but not the list. One
 // bad segment fails the whole list before a byte moves. A list without data finishes in place.
+// Messages and signals keep their order, but the data of a put, get or atomic may pass earlier ones.
 type Lane interface {
 	// Send sends a header and the concatenation of data, and keeps neither.
 	Send(h Header, data [][]byte) error
@@ -113,8 +114,9 @@ type Lane interface {
 	// [ErrStale] if the target has refused one since the last flush.
 	Flush(stream uint64, done Completion) (inPlace bool, err error)
 
-	// Cancel abandons the operation or arriving message that has this completion. The lane touches
-	// its memory no more and does not complete it.
+	// Cancel abandons the operation or arriving message that has this completion. The lane writes to
+	// its memory no more and does not complete it. It may go on reading the source of a put, but no signal
+	// vouches for what it reads then.
 	Cancel(done Completion)
 
 	// Connection tells how far the lane has come. Until that is final, Unpack returns [ErrNotConnected].

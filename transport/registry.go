@@ -2,6 +2,7 @@ package transport
 
 import (
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -28,6 +29,8 @@ type slot struct {
 	device   Device // that has the memory, if any
 	guard    []byte // see [Registry.Publish]
 	registry *Registry
+
+	borrowers []Borrower // guarded by the registry's lock
 }
 
 const generation = 1 << 32
@@ -108,6 +111,26 @@ func (r Region) Hold() ([]byte, bool) {
 	return nil, false
 }
 
+// A Borrower goes on using a region's memory without holding it, as a network adapter does.
+type Borrower interface {
+	// Reclaim is called by [Region.Release], on any goroutine. Once it returns, nothing that the
+	// borrower has started or allowed may write to the memory.
+	Reclaim(Region)
+}
+
+// Lend has the release of a region that is held call b, once however often it was lent.
+func (r Region) Lend(b Borrower) {
+	s := r.slot
+	s.registry.mu.Lock()
+	defer s.registry.mu.Unlock()
+	if !slices.Contains(s.borrowers, b) {
+		s.borrowers = append(s.borrowers, b)
+	}
+}
+
+// Shared reports whether a region that is held was published, and is host memory that can be mapped again.
+func (r Region) Shared() bool { return r.slot.guard != nil && r.slot.device == nil }
+
 // Device returns the device that has the memory of a region that is held, or nil.
 func (r Region) Device() Device { return r.slot.device }
 
@@ -131,12 +154,16 @@ func (r Region) Release() {
 	for s.state.Load()%generation != 0 {
 		runtime.Gosched()
 	}
+	for _, b := range s.borrowers { // only a holder adds one
+		b.Reclaim(r)
+	}
 	if s.guard != nil {
 		elem.At[atomic.Uint64](s.guard).Store(0)
 		_ = segment.Free(s.guard) // cannot fail for a live segment
 	}
 	s.registry.mu.Lock()
 	defer s.registry.mu.Unlock()
-	s.memory, s.guard, s.device = nil, nil, nil
+	clear(s.borrowers)
+	s.memory, s.guard, s.device, s.borrowers = nil, nil, nil, s.borrowers[:0]
 	s.registry.free = append(s.registry.free, s)
 }

@@ -14,9 +14,25 @@ type Transport interface {
 	// Maps tells which of a peer's memory the transport's lanes reach by load and store.
 	Maps() Mapping
 
+	// Traits tells how the transport departs from the job's settings.
+	Traits() Traits
+
 	// Open readies the transport on one rank.
 	Open(local *Local) (Port, error)
 }
+
+// Traits are what sets a transport apart. The zero value is one that follows the job's settings.
+type Traits struct {
+	// Unprotected says that data bypasses [Local.Network], so that the job's TLS would not cover it.
+	Unprotected bool
+
+	// Connections, unless it is 0, replaces the job's setting of how often one-sided operations open
+	// the transport. It may be [EachPath].
+	Connections int
+}
+
+// EachPath stands for one connection on each path that joins all hosts.
+const EachPath = -1
 
 // A Port is a transport that is open on one rank.
 type Port interface {

@@ -153,6 +153,9 @@ func (n *node) connect(ctx context.Context, self card, hub transport.Transport) 
 	if n.endpoints, err = transport.Connect(ctx, n.local(n.engine.Main()), exchange, transports); err != nil {
 		return err
 	}
+	if err := n.reportAdded(); err != nil {
+		return err
+	}
 	n.roster.Store(&r)
 	n.pace = pace(r.cards, job.Rank(), hub != nil)
 	n.pace.Pumped = s.TLS && slices.ContainsFunc(r.cards, func(c card) bool { return c.Host != self.Host || !s.allows("shm") })
@@ -166,16 +169,39 @@ func (n *node) connect(ctx context.Context, self card, hub transport.Transport) 
 
 // transports returns those to open, best first. A rank always reaches itself in process.
 func (s *Settings) transports(size int, hub transport.Transport) []transport.Transport {
+	added := slices.DeleteFunc(slices.Clone(s.Added), func(t transport.Transport) bool { return !s.allows(t.Name()) })
 	if hub != nil && s.allows(hub.Name()) {
 		if s.Tuning.Hosts != nil {
-			return []transport.Transport{hub, tcp.New()}
+			return slices.Concat([]transport.Transport{hub}, added, []transport.Transport{tcp.New()})
 		}
 		return []transport.Transport{hub}
 	}
-	others := slices.DeleteFunc([]transport.Transport{shm.New(), tcp.New()}, func(t transport.Transport) bool {
-		return size == 1 || !s.allows(t.Name())
-	})
-	return append([]transport.Transport{inproc.New()}, others...)
+	own := func(t transport.Transport) []transport.Transport {
+		if size == 1 || !s.allows(t.Name()) {
+			return nil
+		}
+		return []transport.Transport{t}
+	}
+	// A job of one opens those that were added all the same, since that is how a user tries one out.
+	return slices.Concat([]transport.Transport{inproc.New()}, own(shm.New()), added, own(tcp.New()))
+}
+
+// reportAdded tells of the transports that the program asked for and does not get.
+func (n *node) reportAdded() error {
+	s := &n.settings
+	for t, err := range n.endpoints.Failures {
+		name := t.Name()
+		if !slices.ContainsFunc(s.Added, func(added transport.Transport) bool { return added.Name() == name }) {
+			continue
+		}
+		if !slices.ContainsFunc(s.transportNames(), func(other string) bool { return other != name && other != "inproc" && s.allows(other) }) {
+			return fmt.Errorf("%s is the only allowed transport, and fails %w", name, err)
+		}
+		if first, agreed := errors.AsType[*transport.OpenError](err); !agreed || first.Rank == n.job.Rank() {
+			slog.Warn("tutti: the job does without a transport", "transport", name, "error", err)
+		}
+	}
+	return nil
 }
 
 func pace(cards []card, rank int, goroutines bool) engine.Pace {

@@ -16,13 +16,16 @@ import (
 
 // Settings are what a user may choose.
 type Settings struct {
-	Transports   []string
+	Transports   []string              // the allowed ones; nil for all
+	Added        []transport.Transport // by the program
 	Interface    string
 	InitTimeout  time.Duration
 	PeerTimeout  time.Duration
 	StallWarning time.Duration
 	Reproducible bool
 	TLS          bool
+
+	TransportsFrom string // the variable or option that gave Transports
 
 	GINConnections int // 0 for one on each usable interface
 
@@ -48,18 +51,22 @@ type Tuning struct {
 	Hosts []int
 }
 
-// transportNames lists the transports, best first.
-var transportNames = []string{"inproc", "shm", "tcp"}
+// transportNames lists the transports, best first. Those that the program has added come after the
+// ones that map memory.
+func (s *Settings) transportNames() []string {
+	names := []string{"inproc", "shm"}
+	for _, t := range s.Added {
+		names = append(names, t.Name())
+	}
+	return append(names, "tcp")
+}
 
 // placementVariables are read by package bootstrap.
 var placementVariables = []string{"TUTTI_RANK", "TUTTI_SIZE", "TUTTI_ADDR", "TUTTI_TOKEN", "TUTTI_LAUNCHER"}
 
 // Environment returns the defaults, as changed by the TUTTI_ variables.
 func Environment() (Settings, error) {
-	s := Settings{
-		Transports:  transportNames,
-		InitTimeout: 5 * time.Minute, PeerTimeout: 30 * time.Second, StallWarning: time.Minute,
-	}
+	s := Settings{InitTimeout: 5 * time.Minute, PeerTimeout: 30 * time.Second, StallWarning: time.Minute}
 	for _, entry := range os.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
 		if !strings.HasPrefix(name, "TUTTI_") || value == "" || slices.Contains(placementVariables, name) {
@@ -76,7 +83,7 @@ func (s *Settings) set(name, value string) (err error) {
 	switch name {
 	case "TUTTI_TRANSPORTS":
 		s.Transports = strings.FieldsFunc(strings.ToLower(value), func(r rune) bool { return r == ',' || r == ' ' })
-		return checkTransports(s.Transports)
+		s.TransportsFrom = fmt.Sprintf("%s=%q", name, value) // an option may yet add one of them
 	case "TUTTI_INTERFACE":
 		s.Interface = value
 	case "TUTTI_INIT_TIMEOUT":
@@ -88,9 +95,10 @@ func (s *Settings) set(name, value string) (err error) {
 	case "TUTTI_REPRODUCIBLE":
 		s.Reproducible, err = parseSwitch(value)
 	case "TUTTI_GIN_CONNECTIONS":
-		if s.GINConnections, err = strconv.Atoi(value); err != nil || s.GINConnections < 1 {
-			return errors.New("want a number from 1 up")
-		}
+		s.GINConnections, err = parseCount(value)
+	case "TUTTI_UCX_CONNECTIONS": // package ucx reads this and the next
+		_, err = parseCount(value)
+	case "TUTTI_UCX_LIBRARY":
 	case "TUTTI_CUDA_PAGEABLE_ACCESS": // package cuda reads it
 		_, err = parseSwitch(value)
 	case "TUTTI_TLS":
@@ -109,6 +117,14 @@ func parseDuration(value string) (time.Duration, error) {
 	return d, nil
 }
 
+func parseCount(value string) (int, error) {
+	n, err := strconv.Atoi(value)
+	if err != nil || n < 1 {
+		return 0, errors.New("want a number from 1 up")
+	}
+	return n, nil
+}
+
 func parseSwitch(value string) (bool, error) {
 	on, err := strconv.ParseBool(value)
 	if err != nil {
@@ -117,23 +133,44 @@ func parseSwitch(value string) (bool, error) {
 	return on, nil
 }
 
-func checkTransports(names []string) error {
-	want := "want some of " + strings.Join(transportNames, ", ")
-	for _, name := range names {
-		if !slices.Contains(transportNames, name) {
-			return fmt.Errorf("unknown transport %q: %s", name, want)
+func (s *Settings) checkAllowed() error {
+	known := s.transportNames()
+	want := "want some of " + strings.Join(known, ", ")
+	for _, name := range s.Transports {
+		if !slices.Contains(known, name) {
+			return fmt.Errorf("unknown transport %q: %s, or one that the program adds with comm.WithTransport", name, want)
 		}
 	}
-	if len(names) == 0 {
+	if s.Transports != nil && len(s.Transports) == 0 {
 		return errors.New("no transport: " + want)
+	}
+	return nil
+}
+
+func (s *Settings) checkAdded() error {
+	if slices.Contains(s.Added, nil) {
+		return errors.New("the transport is nil")
+	}
+	names := s.transportNames()
+	for _, t := range s.Added {
+		name := t.Name()
+		if slices.Contains(names[slices.Index(names, name)+1:], name) {
+			return fmt.Errorf("there is already a transport named %q", name)
+		}
+		if s.TLS && s.allows(name) && t.Traits().Unprotected {
+			return fmt.Errorf("the traffic of %s is outside Tutti's authentication and TLS: turn off TUTTI_TLS, or leave %[1]s out of TUTTI_TRANSPORTS", name)
+		}
 	}
 	return nil
 }
 
 // Check finds the bad values that options can give.
 func (s *Settings) Check() error {
-	if err := checkTransports(s.Transports); err != nil {
-		return fmt.Errorf("WithTransports: %w", err)
+	if err := s.checkAdded(); err != nil {
+		return fmt.Errorf("WithTransport: %w", err)
+	}
+	if err := s.checkAllowed(); err != nil {
+		return fmt.Errorf("%s: %w", s.TransportsFrom, err)
 	}
 	if s.GINConnections < 0 {
 		return fmt.Errorf("WithGINConnections(%d): want a number from 1 up, or 0 for the default", s.GINConnections)
@@ -148,11 +185,13 @@ func (s *Settings) Check() error {
 	return nil
 }
 
-func (s *Settings) allows(name string) bool { return slices.Contains(s.Transports, name) }
+func (s *Settings) allows(name string) bool {
+	return s.Transports == nil || slices.Contains(s.Transports, name)
+}
 
 // common returns the settings that all ranks must have alike, as NAME=value.
 func (s *Settings) common() []string {
-	allowed := slices.DeleteFunc(slices.Clone(transportNames), func(name string) bool { return !s.allows(name) })
+	allowed := slices.DeleteFunc(s.transportNames(), func(name string) bool { return !s.allows(name) })
 	return []string{
 		"TUTTI_TRANSPORTS=" + strings.Join(allowed, ","),
 		"TUTTI_PEER_TIMEOUT=" + s.PeerTimeout.String(),

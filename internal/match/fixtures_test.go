@@ -22,6 +22,7 @@ type (
 
 func (void) Name() string                                  { return "void" }
 func (void) Maps() transport.Mapping                       { return transport.MapsNothing }
+func (void) Traits() transport.Traits                      { return transport.Traits{} }
 func (void) Open(*transport.Local) (transport.Port, error) { return voidPort{}, nil }
 
 func (voidPort) Address() string                                        { return "void" }

@@ -22,15 +22,28 @@ const (
 	pathTimeout    = 2 * time.Second
 )
 
-// connect makes every backend active, and latches that. If it fails it leaves nothing open.
+// connect makes every backend active, and latches that. A network that cannot connect is left out if
+// another can. If connecting fails it leaves nothing open.
 func (s step) connect(ctx context.Context) error {
 	backends := []backend{{name: "direct", rails: []int{mainRail}, direct: true}}
+	var failure error
 	for t, port := range s.engine.Endpoints().Networks {
+		first := len(s.rails)
 		b, err := s.connectBackend(ctx, t, port)
-		if err != nil {
-			return errors.Join(fmt.Errorf("connect over %s: %w", t.Name(), err), s.disconnect(false))
+		if err == nil {
+			backends = append(backends, b)
+			continue
 		}
-		backends = append(backends, b)
+		failure = errors.Join(failure, fmt.Errorf("connect over %s: %w", t.Name(), err), s.closeRails(first, false))
+		if s.broken() || ctx.Err() != nil {
+			return errors.Join(failure, s.disconnect(false))
+		}
+	}
+	if failure != nil && len(backends) == 1 {
+		return failure
+	}
+	if failure != nil && s.channel.Rank() == 0 {
+		slog.Warn("tutti: one-sided operations do without a backend", "error", failure)
 	}
 	s.backends = backends
 	return nil
@@ -45,7 +58,7 @@ type wish struct {
 
 func (s step) connectBackend(ctx context.Context, t transport.Transport, port transport.Port) (backend, error) {
 	settings := s.group.Settings()
-	mine := wish{Host: s.group.Host(), Connections: settings.GINConnections}
+	mine := wish{Host: s.group.Host(), Connections: max(cmp.Or(t.Traits().Connections, settings.GINConnections), 0)}
 	if settings.Interface == "" {
 		mine.Paths = port.Paths()
 	}

@@ -35,6 +35,8 @@ func (*hub) Name() string { return "inproc" }
 
 func (*hub) Maps() transport.Mapping { return transport.MapsAll }
 
+func (*hub) Traits() transport.Traits { return transport.Traits{} }
+
 func (h *hub) Open(local *transport.Local) (transport.Port, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

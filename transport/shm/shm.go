@@ -16,3 +16,5 @@ type kind struct{}
 func (kind) Name() string { return "shm" }
 
 func (kind) Maps() transport.Mapping { return transport.MapsShared }
+
+func (kind) Traits() transport.Traits { return transport.Traits{} }

@@ -26,6 +26,8 @@ func (kind) Name() string { return "tcp" }
 
 func (kind) Maps() transport.Mapping { return transport.MapsNothing }
 
+func (kind) Traits() transport.Traits { return transport.Traits{} }
+
 func (kind) Open(local *transport.Local) (transport.Port, error) {
 	mesh, err := stream.NewMesh(local, strings.TrimSpace("tcp "+local.Path.Address), upgrader(local))
 	if err != nil {

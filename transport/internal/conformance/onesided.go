@@ -212,9 +212,61 @@ func publishedMemoryGoesStale(r *rig) {
 	require.Equal(r.t, old, target)
 }
 
+// inWindows runs a test with regions that last, which a transport may reach in another way.
+func inWindows(test func(*rig)) func(*rig) {
+	return func(r *rig) {
+		if !r.shared {
+			r.t.Skip("Go's memory is the same either way")
+		}
+		r.lasting = true
+		test(r)
+	}
+}
+
+func releaseStopsLongPut(r *rig) {
+	value, word := r.word()
+	target := r.random(large)
+	remote, release := r.publish(target)
+	s := transport.Segment{Local: r.random(large), Remote: remote}
+	var o outcome
+	inPlace, err := r.a.lane.Put([]transport.Segment{s}, transport.Signal{Stream: 1, Word: word, Add: 1}, &o)
+	r.b.poll()
+	release()
+	clear(target)
+	if err = r.finish(&o, inPlace, err); err == nil {
+		err = r.flush(1)
+	}
+	require.ErrorIs(r.t, err, transport.ErrStale)
+	require.Zero(r.t, *value, "no signal vouches for lost data")
+
+	if r.do(r.putThen(transport.Signal{Stream: 2}), s) == nil {
+		require.ErrorIs(r.t, r.flush(2), transport.ErrStale)
+	}
+	r.same(make([]byte, large), target)
+	require.ErrorIs(r.t, r.do(r.a.lane.Get, s), transport.ErrStale)
+}
+
+func longListIsChecked(r *rig) {
+	const size = 256 << 10
+	target, local := r.random(2*size), r.random(size)
+	oldTarget, oldLocal := bytes.Clone(target), bytes.Clone(local)
+	remote, _ := r.publish(target[:size])
+	good, beyond := transport.Segment{Local: local, Remote: remote}, transport.Segment{Local: local, Remote: remote, Offset: 1}
+	for _, m := range []move{r.put, r.a.lane.Get} {
+		require.ErrorContains(r.t, r.do(m, good, beyond), "segment 1")
+	}
+	r.same(oldLocal, local)
+	if remote.Mapped == nil {
+		remote.Size = len(target) // gets past the origin's check
+		require.NoError(r.t, r.do(r.putThen(transport.Signal{Stream: 1}), beyond))
+		require.ErrorIs(r.t, r.flush(1), transport.ErrStale)
+	}
+	r.same(oldTarget, target)
+}
+
 func remoteListHasGaps(r *rig) {
 	target, source := r.random(10), r.random(10)
-	key := r.b.local.Memory.Register(target).AppendKey(nil)
+	key := r.key(r.b.local.Memory.Register(target))
 	r.roundTrip()
 	list, err := transport.NewRemoteList([]transport.Lane{nil, r.a.lane, nil}, [][]byte{[]byte("not looked at"), key, nil})
 	require.NoError(r.t, err)

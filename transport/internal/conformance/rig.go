@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"runtime"
-	"sync"
 	"testing"
 	"time"
 
@@ -24,6 +23,8 @@ type rig struct {
 	t       *testing.T
 	a, b    *side
 	shared  bool // buffers come from memory.Make
+	lasting bool // regions are published
+	leeway  []Leeway
 	entropy *rand.ChaCha8
 }
 
@@ -160,12 +161,28 @@ func (r *rig) random(size int) []byte {
 	return b
 }
 
+// key returns the key by which side a reaches a region of side b.
+func (r *rig) key(region transport.Region) []byte {
+	r.t.Helper()
+	key, err := r.b.endpoints.To(0).AppendKey(nil, region)
+	require.NoError(r.t, err)
+	return key
+}
+
 // expose registers memory of side b, and unpacks its key on side a.
 func (r *rig) expose(b []byte) (transport.Region, *transport.Remote) {
 	r.t.Helper()
 	r.roundTrip()
-	region := r.b.local.Memory.Register(b)
-	remote, err := r.a.lane.Unpack(region.AppendKey(nil))
+	var region transport.Region
+	if r.lasting {
+		var err error
+		region, err = r.b.local.Memory.Publish(b, nil)
+		require.NoError(r.t, err)
+	} else {
+		region = r.b.local.Memory.Register(b)
+	}
+	r.t.Cleanup(region.Release)
+	remote, err := r.a.lane.Unpack(r.key(region))
 	require.NoError(r.t, err)
 	r.t.Cleanup(remote.Close)
 	return region, &remote
@@ -174,15 +191,10 @@ func (r *rig) expose(b []byte) (transport.Region, *transport.Remote) {
 // publish is like expose for a region that lasts, and ends with the test unless release is called.
 func (r *rig) publish(b []byte) (remote *transport.Remote, release func()) {
 	r.t.Helper()
-	r.roundTrip()
-	region, err := r.b.local.Memory.Publish(b, nil)
-	require.NoError(r.t, err)
-	release = sync.OnceFunc(region.Release)
-	r.t.Cleanup(release)
-	unpacked, err := r.a.lane.Unpack(region.AppendKey(nil))
-	require.NoError(r.t, err)
-	r.t.Cleanup(unpacked.Close)
-	return &unpacked, release
+	defer func(old bool) { r.lasting = old }(r.lasting)
+	r.lasting = true
+	region, remote := r.expose(b)
+	return remote, region.Release
 }
 
 // same is for buffers too long for a failure to print.

@@ -11,9 +11,15 @@ import (
 	"github.com/tutti-go/tutti/transport"
 )
 
+// A Leeway is something that the contract allows, and that only some transports need.
+type Leeway int
+
+// ReadsAfterCancel says that a put which has been cancelled may go on reading its source.
+const ReadsAfterCancel Leeway = iota
+
 // Run tests a transport, on ordinary memory and on that of memory.Make. Both ranks open the value that
 // newTransport returns.
-func Run(t *testing.T, newTransport func() transport.Transport) {
+func Run(t *testing.T, newTransport func() transport.Transport, leeway ...Leeway) {
 	for name, test := range map[string]func(*rig){
 		"messages arrive whole and in order":   messagesArriveInOrder,
 		"a sink may keep only part":            sinkKeepsPart,
@@ -36,10 +42,20 @@ func Run(t *testing.T, newTransport func() transport.Transport) {
 		"atomics add and swap":                    atomicsAddAndSwap,
 		"bad words are refused":                   badWordsAreRefused,
 		"published memory goes stale":             publishedMemoryGoesStale,
+		"lists scatter and gather in windows":     inWindows(listsScatterAndGather),
+		"a signal follows its data to a window":   inWindows(signalFollowsData),
+		"a transfer of a window can be cancelled": inWindows(cancelLeavesLaneWhole),
+		"closing completes a window's transfers":  inWindows(closeCompletesPending),
+		"a window's release stops a long put":     releaseStopsLongPut,
+		"a long list is checked like a short one": longListIsChecked,
 		"a remote list has gaps":                  remoteListHasGaps,
 	} {
 		for _, shared := range []bool{false, true} {
-			t.Run(fmt.Sprintf("%s/shared=%t", name, shared), func(t *testing.T) { test(newRig(t, newTransport(), shared)) })
+			t.Run(fmt.Sprintf("%s/shared=%t", name, shared), func(t *testing.T) {
+				r := newRig(t, newTransport(), shared)
+				r.leeway = leeway
+				test(r)
+			})
 		}
 	}
 }
@@ -241,6 +257,9 @@ func cancelLeavesLaneWhole(r *rig) {
 		require.Zero(r.t, o.calls, name)
 		require.Empty(r.t, r.b.received, name)
 		r.same(make([]byte, large), local)
+		if name == "put" && slices.Contains(r.leeway, ReadsAfterCancel) {
+			continue
+		}
 		for i, b := range target {
 			if b != oldTarget[i] && b != oldLocal[i] {
 				require.Failf(r.t, "the target got bytes from after the cancellation", "%s, at %d", name, i)

@@ -1,28 +1,26 @@
 package stream
 
-import "github.com/tutti-go/tutti/transport"
-
 // An Errand is a transfer that a transport carries out by its own means, beside the pipe.
 type Errand interface {
-	// Over reports whether the errand has ended, and how. Once it has said so it is not asked again.
+	// Over reports whether the errand has ended. Once it has said so it is not asked again.
 	// The pipe's Arm must see to it that the lane is polled when the answer changes.
-	Over() (bool, error)
+	Over() bool
 }
 
-// Await holds back all that the lane is given from now on until an errand is over, and is done then.
-// done may be nil.
-func (l *Lane) Await(e Errand, done transport.Completion) (inPlace bool, err error) {
-	if err := l.usable(); err != nil {
-		return false, err
+// Await holds back all that the lane is given from now on until an errand is over.
+func (l *Lane) Await(e Errand) error {
+	err := l.usable()
+	if err == nil {
+		o := l.newOp(opErrand)
+		o.errand = e
+		l.out.queue.push(o)
 	}
-	o := l.newOp(opErrand)
-	o.errand, o.done = e, done
-	return l.start(o)
+	return err
 }
 
 func (l *Lane) checkErrand(o *op) {
-	if over, err := o.errand.Over(); over {
-		l.finish(err)
+	if o.errand.Over() {
+		l.finish(nil)
 	} else {
 		l.out.blocked = true
 	}
