@@ -72,7 +72,7 @@ func TestEveryTransportEqualsTheReference(t *testing.T) {
 		for _, ranks := range []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 13} {
 			t.Run(fmt.Sprintf("%s/%d", layout.Name, ranks), func(t *testing.T) {
 				rounds := 16 / ranks
-				if layout.Transport != "tcp" {
+				if layout.Transport != testjob.Network {
 					rounds *= 4
 				}
 				plan{ranks: ranks, rounds: rounds, tuning: shrunk, reproducible: ranks%3 == 0}.run(t, layout)

@@ -37,7 +37,7 @@ func Hear() string {
 func (l Layout) Start(t *testing.T, ranks int, fn Rank, opts ...comm.Option) *Job {
 	t.Helper()
 	job := l.Prepare(t, ranks, func(ctx context.Context, _ int) {
-		c, err := comm.Init(ctx, opts...)
+		c, err := Init(ctx, opts...)
 		require.NoError(t, err)
 		defer c.Close()
 		fn(ctx, c)
@@ -48,7 +48,7 @@ func (l Layout) Start(t *testing.T, ranks int, fn Rank, opts ...comm.Option) *Jo
 }
 
 // Prepare is [Layout.Start] for tests of start-up itself: no process runs before [Job.Launch], and
-// main must call [comm.Init]. In the job's processes it does not return.
+// main must call [Init]. In the job's processes it does not return.
 func (l Layout) Prepare(t *testing.T, ranks int, main func(ctx context.Context, rank int)) *Job {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
@@ -62,8 +62,8 @@ func (l Layout) Prepare(t *testing.T, ranks int, main func(ctx context.Context, 
 		args: []string{"-test.run=" + exactly(t.Name()), "-test.short=" + strconv.FormatBool(testing.Short())},
 		env:  append(os.Environ(), envTest+"="+t.Name(), "GORACE=atexit_sleep_ms=0"),
 	}
-	if l.Transport != "" {
-		job.env = append(job.env, "TUTTI_TRANSPORTS="+l.Transport)
+	if allowed := cmp.Or(l.Transport, usualTransports); allowed != "" {
+		job.env = append(job.env, "TUTTI_TRANSPORTS="+allowed)
 	}
 	for rank := range job.ranks {
 		job.ranks[rank] = &process{onExit: func() {}, ended: make(chan struct{})}

@@ -3,6 +3,8 @@
 // For ranks that are processes it starts the test binary again, to run only the calling test. There
 // the same call is reached a second time, and runs the function as one rank. So a test, or each
 // subtest, may start only one such job, and whatever it does before that must be repeatable.
+//
+// With the build tag tutti_ucx, UCX takes the place of TCP in every layout.
 package testjob
 
 import (
@@ -34,13 +36,13 @@ type Layout struct {
 // The layouts of one host.
 var (
 	Goroutines    = Layout{Name: "goroutines"}
-	GoroutinesTCP = Layout{Name: "goroutines-tcp", Transport: "tcp"}
+	GoroutinesTCP = Layout{Name: "goroutines-" + Network, Transport: Network}
 	Processes     = Layout{Name: "processes", Processes: true}
-	ProcessesTCP  = Layout{Name: "processes-tcp", Processes: true, Transport: "tcp"}
+	ProcessesTCP  = Layout{Name: "processes-" + Network, Processes: true, Transport: Network}
 
 	// These have no launcher: rank 0 runs the rendezvous, and nobody tells it of a rank's exit.
 	ByHand    = Layout{Name: "by-hand", Processes: true, site: loopback{}}
-	ByHandTCP = Layout{Name: "by-hand-tcp", Processes: true, site: loopback{}, Transport: "tcp"}
+	ByHandTCP = Layout{Name: "by-hand-" + Network, Processes: true, site: loopback{}, Transport: Network}
 )
 
 // OnHosts returns a layout of processes that are started by hand on hosts of package testhost.
@@ -74,7 +76,13 @@ func (l Layout) Run(t *testing.T, ranks int, fn Rank, opts ...comm.Option) {
 	}, l.options(opts)...))
 }
 
+// Init is [comm.Init] for a rank of any layout.
+func Init(ctx context.Context, opts ...comm.Option) (*comm.Comm, error) {
+	return comm.Init(ctx, append(networkOptions(), opts...)...)
+}
+
 func (l Layout) options(opts []comm.Option) []comm.Option {
+	opts = append(networkOptions(), opts...)
 	if l.Transport == "" {
 		return opts
 	}

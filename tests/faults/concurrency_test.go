@@ -52,7 +52,7 @@ func TestAFloodOfMessagesToASleeperTakesBoundedMemory(t *testing.T) {
 	}
 	eachTransport(t, func(t *testing.T, l testjob.Layout) {
 		messages := messages
-		if l.Transport == "tcp" { // each costs system calls, and all would take minutes
+		if l.Transport == testjob.Network { // each costs system calls, and all would take minutes
 			messages = min(messages, 1_000_000)
 		}
 		l.Run(t, 2, func(ctx context.Context, c *comm.Comm) {

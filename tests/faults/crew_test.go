@@ -24,7 +24,7 @@ import (
 func obey(ctx context.Context, t *testing.T) {
 	defer testjob.CheckLeaks(t)()
 	fmt.Println("joining")
-	c, err := comm.Init(ctx)
+	c, err := testjob.Init(ctx)
 	if want := os.Getenv(envRefusal); want != "" {
 		assert.ErrorContains(t, err, want)
 		return

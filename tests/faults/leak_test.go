@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tutti-go/tutti/collectives"
-	"github.com/tutti-go/tutti/comm"
 	"github.com/tutti-go/tutti/internal/testjob"
 )
 
@@ -31,7 +30,7 @@ func TestJoiningAgainAndAgainLeaksNothing(t *testing.T) {
 }
 
 func joinAndLeave(ctx context.Context, t *testing.T) {
-	c, err := comm.Init(ctx)
+	c, err := testjob.Init(ctx)
 	require.NoError(t, err)
 	require.NoError(t, collectives.Barrier(ctx, c))
 	require.NoError(t, c.Close())

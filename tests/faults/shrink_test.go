@@ -29,7 +29,7 @@ func TestSurvivorsShrinkAndGoOn(t *testing.T) {
 			eachLayout(t, func(t *testing.T, l testjob.Layout) {
 				job := l.Prepare(t, tc.ranks, func(ctx context.Context, _ int) {
 					defer testjob.CheckLeaks(t)()
-					c, err := comm.Init(ctx)
+					c, err := testjob.Init(ctx)
 					require.NoError(t, err)
 					require.Error(t, untilFailure(ctx, c, allReduce, 1<<14))
 					testjob.Hear() // all the victims are dead

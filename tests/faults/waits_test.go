@@ -74,7 +74,7 @@ func eachWait(t *testing.T, test func(ctx context.Context, t *testing.T, c *comm
 	eachTransport(t, func(t *testing.T, l testjob.Layout) {
 		job := l.Prepare(t, 2, func(ctx context.Context, _ int) {
 			defer testjob.CheckLeaks(t)()
-			world, err := comm.Init(ctx)
+			world, err := testjob.Init(ctx)
 			require.NoError(t, err)
 			for _, w := range waits {
 				t.Log(w.name)

@@ -19,7 +19,7 @@ func TestNewcomersJoinFromAnyHost(t *testing.T) {
 		t.Run(tls, func(t *testing.T) {
 			const ranks = 5
 			job := testjob.OnHosts("1+2+1+1", 0, 1, 1, 2, 3).Prepare(t, ranks, func(ctx context.Context, rank int) {
-				c, err := comm.Init(ctx)
+				c, err := testjob.Init(ctx)
 				require.NoError(t, err)
 				if !c.Joined() {
 					fmt.Println("started")

@@ -151,7 +151,7 @@ func TestAShortOutageHarmsNothing(t *testing.T) {
 func TestCloseSaysWhatItCouldNotDeliver(t *testing.T) {
 	t.Parallel()
 	job := testjob.OnHosts("1+1", 0, 1).Prepare(t, 2, func(ctx context.Context, rank int) {
-		c, err := comm.Init(ctx, comm.WithPeerTimeout(peerTimeout))
+		c, err := testjob.Init(ctx, comm.WithPeerTimeout(peerTimeout))
 		require.NoError(t, err)
 		require.NoError(t, checkSum(ctx, c, 1))
 		fmt.Println("connected")

@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tutti-go/tutti/comm"
 	"github.com/tutti-go/tutti/devcomm"
 	"github.com/tutti-go/tutti/internal/testjob"
 )
@@ -24,7 +23,7 @@ func TestEachInterfaceThatJoinsTheHostsIsAConnection(t *testing.T) {
 				return err == nil && iface.Flags&net.FlagRunning != 0
 			}, time.Minute, 5*time.Millisecond, name)
 		}
-		c, err := comm.Init(ctx)
+		c, err := testjob.Init(ctx)
 		require.NoError(t, err)
 		defer c.Close()
 		req := full

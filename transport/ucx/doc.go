@@ -1,0 +1,24 @@
+// Package ucx is the transport over UCX, for InfiniBand and RoCE. A program opts in with
+//
+//	comm.Init(ctx, comm.WithTransport(ucx.New()))
+//
+// It loads libucp 1.13 or later at run time, on Linux, and needs no cgo; but a program that imports it
+// is linked dynamically. It has not yet run on RDMA hardware. UCX's traffic is outside Tutti's
+// authentication and TLS.
+//
+// # How it works
+//
+// A lane is the one that all transports share, whose frames travel as UCX's tagged messages
+// (link.go, inbox.go). That gives the checks, signals, atomics and farewell. The bulk of a large put or
+// get leaves it as an errand (lane.go, errand.go), and only the last byte of each segment follows in a
+// frame, by which the target vouches for the key.
+//
+// UCX checks no key where it works in software, and cannot cancel a transfer. So who may write where is
+// decided like this:
+//
+//   - A window in shared memory is registered through a second mapping, which peers put to and get from.
+//     Its release turns that mapping into scratch pages (window.go).
+//   - Any other memory is written only by requests of its own rank: a put to it is a rendezvous.
+//   - Such a request goes straight to the program's memory if it ends without the peer's help, so that
+//     giving up can wait for it. Otherwise it goes through a buffer (inbox.go, errand.go).
+package ucx

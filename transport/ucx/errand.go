@@ -1,0 +1,155 @@
+package ucx
+
+import (
+	"slices"
+
+	"github.com/tutti-go/tutti/transport"
+)
+
+// An errand is the part of a put or get that UCX carries out itself, piece by piece.
+type errand struct {
+	lane *lane
+	get  bool
+	done transport.Completion // of the operation
+
+	legs      []leg
+	at        int  // the first that has bytes left
+	unflushed bool // it has put to a window
+	started   bool // no piece is left to start
+	flying    int
+	abandoned bool
+}
+
+// A leg is what is left of a segment.
+type leg struct {
+	local     []byte
+	key       *remoteKey // nil for a rendezvous
+	region    uint64
+	offset    int
+	announced bool
+}
+
+const (
+	// A piece is the most that giving up must wait for. One that passes through a buffer is shorter, so
+	// that it is still in the cache when it is copied out.
+	maxPiece      = 2 << 20
+	bufferedPiece = 512 << 10
+
+	// These bound what a link has in flight.
+	piecesInWindow = 4
+	maxPieces      = 256
+)
+
+// Over implements [stream.Errand]. One whose piece fails is never over, since the lane ends instead.
+func (e *errand) Over() bool {
+	over := e.abandoned || e.started && e.flying == 0
+	if over {
+		e.lane.retire(e)
+	}
+	return over
+}
+
+func (k *link) start(e *errand) {
+	k.port.mu.Lock()
+	defer k.port.mu.Unlock()
+	k.errands = append(k.errands, e)
+	k.launch()
+}
+
+// abandon starts no more of an errand, and returns when nothing writes to its memory.
+func (k *link) abandon(e *errand) {
+	k.port.mu.Lock()
+	defer k.port.mu.Unlock()
+	e.abandoned, k.stirred = true, true
+	if i := slices.Index(k.errands, e); i >= 0 {
+		k.errands = slices.Delete(k.errands, i, i+1)
+	}
+	k.await(func(f *flight) bool { return f.errand == e })
+}
+
+// launch starts pieces, of the oldest errand first, while there is room.
+func (k *link) launch() {
+	limit := bufferedPiece
+	if k.reach.Receives {
+		limit = maxPiece
+	}
+	for len(k.errands) > 0 && k.failure == nil && k.pieces.bytes < piecesInWindow*limit && k.pieces.count < maxPieces {
+		e := k.errands[0]
+		if e.at < len(e.legs) {
+			k.launchPiece(e, limit)
+		} else {
+			f := k.newPiece(e)
+			f.request, f.err = k.port.worker.Flush(k.endpoint)
+			k.pieces.push(f)
+			e.unflushed = false
+		}
+		if e.started = e.at == len(e.legs) && !e.unflushed; e.started {
+			k.errands = slices.Delete(k.errands, 0, 1)
+		}
+	}
+}
+
+func (k *link) newPiece(e *errand) *flight {
+	f := k.port.newFlight()
+	f.errand = e
+	e.flying++
+	return f
+}
+
+func (k *link) launchPiece(e *errand, limit int) {
+	p, g, f := k.port, &e.legs[e.at], k.newPiece(e)
+	// Pieces are alike, so that the last is not too short for a rendezvous.
+	count := (len(g.local) + limit - 1) / limit
+	local := g.local[:(len(g.local)+count-1)/count]
+	switch {
+	case g.key == nil:
+		if !g.announced {
+			k.announce(g)
+		}
+		p.borrow(f, local)
+		f.request, f.err = p.worker.Send(k.endpoint, k.peerTag|kindPiece, f.span)
+	case !e.get:
+		p.borrow(f, local)
+		g.key.lend(f)
+		f.request, f.err = p.worker.Put(k.endpoint, g.key.at(g.offset), f.span)
+		e.unflushed = true
+	default:
+		if f.dst, f.direct = local, k.reach.Gets; f.direct {
+			p.borrow(f, local)
+		} else {
+			p.furnish(f, len(local))
+		}
+		g.key.lend(f)
+		f.request, f.err = p.worker.Get(k.endpoint, g.key.at(g.offset), f.span)
+	}
+	k.pieces.push(f)
+	if g.local, g.offset = g.local[len(local):], g.offset+len(local); len(g.local) == 0 {
+		e.at++
+	}
+}
+
+// announce tells the peer where the pieces of a leg belong. The length counts the byte that follows in
+// a frame, so that the peer judges both alike.
+func (k *link) announce(g *leg) {
+	var b [announcementSize]byte
+	le.PutUint64(b[0:], g.region)
+	le.PutUint64(b[8:], uint64(g.offset))
+	le.PutUint64(b[16:], uint64(len(g.local)+1))
+	k.post(kindAnnounce, [][]byte{b[:]})
+	g.announced = true
+}
+
+func (k *link) collectPieces() (moved bool) {
+	for k.pieces.count > 0 && k.landed(k.pieces.first) {
+		f := k.pieces.pop()
+		e := f.errand
+		e.flying--
+		if f.buffer != nil && !e.abandoned {
+			copy(f.dst, f.span.Bytes)
+		}
+		k.port.recycle(f)
+		moved = true
+	}
+	k.launch()
+	return moved
+}

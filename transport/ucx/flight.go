@@ -1,0 +1,105 @@
+package ucx
+
+import (
+	"runtime"
+
+	"github.com/tutti-go/tutti/internal/elem"
+	"github.com/tutti-go/tutti/transport"
+	"github.com/tutti-go/tutti/transport/ucx/internal/ucp"
+)
+
+// A flight is one request of UCX, and all that must outlast it. Flights are reused.
+type flight struct {
+	next    *flight
+	request ucp.Request // 0 once it has ended
+	err     error
+
+	// span is what UCX reads or writes. One of the three fields below it keeps it in place.
+	span   ucp.Span
+	buffer *buffer
+	view   *view
+	pin    *runtime.Pinner // kept for reuse
+	pinned bool
+	key    *remoteKey
+
+	kind   uint64           // of a message that is arriving
+	read   int              // bytes of a packet that the lane has taken
+	errand *errand          // that this is a piece of
+	region transport.Region // that has dst, if a peer sends it
+	dst    []byte           // where the data belongs
+	direct bool             // span is dst, not a buffer
+}
+
+// flights is a queue.
+type flights struct {
+	first, last  *flight
+	count, bytes int
+}
+
+func (q *flights) push(f *flight) {
+	if q.count == 0 {
+		q.first = f
+	} else {
+		q.last.next = f
+	}
+	q.last, q.count, q.bytes = f, q.count+1, q.bytes+len(f.span.Bytes)
+}
+
+func (q *flights) pop() *flight {
+	f := q.first
+	q.first, q.count, q.bytes, f.next = f.next, q.count-1, q.bytes-len(f.span.Bytes), nil
+	return f
+}
+
+func (p *port) newFlight() *flight {
+	if p.spare.count == 0 {
+		return new(flight)
+	}
+	return p.spare.pop()
+}
+
+// furnish gives a flight a buffer of the port's as its span.
+func (p *port) furnish(f *flight, size int) {
+	f.buffer = p.buffers.get(p.worker, size)
+	f.span.Bytes, f.span.Registration = f.buffer.bytes[:size], f.buffer.registration
+}
+
+// borrow makes some of the program's memory the span of a flight.
+func (p *port) borrow(f *flight, b []byte) {
+	if f.view, f.span = p.viewOf(b); f.view != nil {
+		return
+	}
+	if f.pin == nil {
+		f.pin = new(runtime.Pinner)
+	}
+	f.pin.Pin(elem.At[byte](b))
+	f.span, f.pinned = ucp.Span{Bytes: b}, true
+}
+
+// ended reports whether UCX is done with a flight.
+func (p *port) ended(f *flight) bool {
+	if f.request != 0 {
+		var ended bool
+		if ended, f.err = p.worker.Test(f.request); ended {
+			f.request = 0
+		}
+	}
+	return f.request == 0
+}
+
+// recycle frees what a flight that has ended was holding.
+func (p *port) recycle(f *flight) {
+	switch {
+	case f.buffer != nil:
+		p.buffers.put(p.worker, f.buffer)
+	case f.view != nil:
+		f.view.users--
+	case f.pinned:
+		f.pin.Unpin()
+	}
+	if f.key != nil {
+		f.key.drop()
+	}
+	*f = flight{pin: f.pin}
+	p.spare.push(f)
+}

@@ -1,0 +1,98 @@
+package ucx
+
+import (
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+
+	"github.com/tutti-go/tutti/transport/internal/stream"
+	"github.com/tutti-go/tutti/transport/ucx/internal/ucp"
+)
+
+// Two ranks meet on a connection of the job's own network, where they have proved who they are, and
+// swap their workers' addresses there. It then stays open to tell of either side's end, which UCX does
+// not on every transport.
+
+// A greeting is followed by the worker's address.
+type greeting struct {
+	Rank        uint32
+	AddressSize uint32
+	Tag         uint64 // of messages to this side
+}
+
+const maxAddress = 64 << 10
+
+var le = binary.LittleEndian
+
+// upgrade is the mesh's [stream.Upgrade].
+func (p *port) upgrade(conn net.Conn, _ bool) (stream.Pipe, error) {
+	if plain, ok := conn.(*net.TCPConn); ok {
+		_ = plain.SetKeepAlive(false) // the control connections decide when a host is lost
+	}
+	var random [8]byte
+	_, _ = rand.Read(random[:]) // never fails
+	mine := greeting{Rank: uint32(p.local.Rank), AddressSize: uint32(len(p.worker.Address)), Tag: le.Uint64(random[:]) &^ kindMask}
+	theirs, address, err := greet(conn, mine, p.worker.Address)
+	if err != nil {
+		return nil, err
+	}
+	k, err := p.connect(mine.Tag, theirs, address)
+	if err != nil {
+		return nil, err
+	}
+
+	// Neither side sends before the other knows its tag.
+	var ready [1]byte
+	if _, err = conn.Write(ready[:]); err == nil {
+		_, err = io.ReadFull(conn, ready[:])
+	}
+	if k.conn = conn; err != nil {
+		k.Close()
+		return nil, err
+	}
+	p.mu.Lock()
+	k.post(kindHello, nil)
+	p.mu.Unlock()
+	p.watchers.Go(func() {
+		_, _ = conn.Read(ready[:]) // nothing more is sent, so any outcome is the end
+		k.hungUp.Store(true)
+		p.local.Wake()
+	})
+	return k, nil
+}
+
+func greet(conn net.Conn, mine greeting, own []byte) (theirs greeting, address []byte, err error) {
+	b, _ := binary.Append(nil, le, mine) // numbers always encode
+	if _, err = conn.Write(append(b, own...)); err == nil {
+		err = binary.Read(conn, le, &theirs)
+	}
+	if err != nil {
+		return theirs, nil, err
+	}
+	if theirs.AddressSize == 0 || theirs.AddressSize > maxAddress {
+		return theirs, nil, fmt.Errorf("an address of %d bytes: want 1 to %d", theirs.AddressSize, maxAddress)
+	}
+	address = make([]byte, theirs.AddressSize)
+	_, err = io.ReadFull(conn, address)
+	return theirs, address, err
+}
+
+func (p *port) connect(tag uint64, theirs greeting, address []byte) (*link, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	k := p.link(int(theirs.Rank))
+	if k.endpoint != (ucp.Endpoint{}) {
+		return nil, errors.New("it has connected twice")
+	}
+	endpoint, err := p.worker.Connect(address)
+	if err != nil {
+		return nil, err
+	}
+	k.endpoint, k.reach, k.open = endpoint, p.worker.Reach(endpoint), true
+	k.ownTag, k.peerTag, p.byTag[tag] = tag, theirs.Tag&^kindMask, k
+	k.silent.Store(true)
+	return k, nil
+}

@@ -1,0 +1,113 @@
+package ucx
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/tutti-go/tutti/transport"
+	"github.com/tutti-go/tutti/transport/ucx/internal/ucp"
+)
+
+// The receiving half of a link. Messages are received as soon as they are found, and acted on in the
+// order sent, so a frame is read only after the pieces that it vouches for have landed.
+
+// A landing is where the pieces of the segment that was last announced belong.
+type landing struct {
+	region transport.Region // zero if they have no place
+	offset int
+	left   uint64
+}
+
+const announcementSize = 3 * 8
+
+// take starts to receive a message.
+func (k *link) take(m ucp.Message) {
+	p, kind := k.port, m.Tag&kindMask
+	if kind == kindPiece && (m.Size > maxPiece || uint64(m.Size) > k.landing.left) ||
+		kind != kindPiece && m.Size > maxPacket || kind == kindAnnounce && m.Size != announcementSize {
+		k.fail(fmt.Errorf("bad message of kind %d with %d bytes", kind, m.Size))
+		p.discard(m)
+		return
+	}
+	f := p.newFlight()
+	if f.kind = kind; kind == kindPiece {
+		k.place(f, m.Size)
+	} else {
+		p.furnish(f, m.Size)
+	}
+	f.request, f.err = p.worker.Receive(m, f.span)
+	k.inbox.push(f)
+	switch {
+	case kind == kindHello:
+		k.silent.Store(false)
+	case kind != kindAnnounce:
+	case k.landed(f):
+		k.announced(f.span.Bytes)
+	default:
+		k.fail(errors.New("an announcement that came in parts"))
+	}
+}
+
+// announced checks a segment. If it has no place, the frame with its last byte is refused as well.
+func (k *link) announced(b []byte) {
+	region, offset, length := k.port.local.Memory.Find(le.Uint64(b)), le.Uint64(b[8:]), le.Uint64(b[16:])
+	k.landing = landing{left: length}
+	memory, live := region.Hold()
+	if !live {
+		return
+	}
+	defer region.Drop()
+	if region.Device() != nil {
+		k.fail(errors.New("an announcement for the memory of a device"))
+	} else if size := uint64(len(memory)); offset <= size && length <= size-offset {
+		k.landing.region, k.landing.offset = region, int(offset)
+	}
+}
+
+// place finds where the next piece is to be received.
+func (k *link) place(f *flight, size int) {
+	p, at := k.port, &k.landing
+	if memory, live := at.region.Hold(); live {
+		f.region, f.dst = at.region, memory[at.offset:][:size]
+		if f.direct = k.reach.Receives && size >= ucp.Rendezvous; f.direct {
+			f.region.Lend(p)
+			p.borrow(f, f.dst)
+		}
+		f.region.Drop()
+	}
+	if !f.direct {
+		p.furnish(f, size)
+	}
+	at.offset, at.left = at.offset+size, at.left-uint64(size)
+}
+
+func (k *link) collectInbox() (moved bool) {
+	for k.inbox.count > 0 && k.landed(k.inbox.first) {
+		f := k.inbox.pop()
+		moved = true
+		if f.kind == kindPacket && len(f.span.Bytes) > 0 {
+			k.ready.push(f)
+			continue
+		}
+		if _, live := f.region.Hold(); live {
+			if !f.direct {
+				copy(f.dst, f.span.Bytes)
+			}
+			f.region.Drop()
+		}
+		k.port.recycle(f)
+	}
+	return moved
+}
+
+// Reclaim implements [transport.Borrower].
+func (p *port) Reclaim(region transport.Region) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.revoke(region)
+	for _, k := range p.byTag {
+		if k.inbox.count > 0 {
+			k.await(func(f *flight) bool { return f.region == region })
+		}
+	}
+}

@@ -1,0 +1,73 @@
+package ucp
+
+import "os"
+
+// A setting is one of UCX's, named without the prefix UCX_. The user's variable wins unless it is fixed.
+type setting struct {
+	name, value string
+	fixed       bool
+}
+
+var atLoad = []setting{
+	// Go needs its own handlers: a nil pointer is a SIGSEGV, and SIGHUP is the program's.
+	{"HANDLE_ERRORS", "none", true},
+	{"ERROR_SIGNALS", "", true},
+	{"DEBUG_SIGNO", "0", true},
+
+	// UCX would rewrite the code of mmap and malloc to learn when memory goes away. Go makes its system
+	// calls directly, so the caches that depend on that news would go stale without a sign.
+	{"MEM_EVENTS", "n", true},
+	{"MEM_MMAP_HOOK_MODE", "none", true},
+	{"MEM_MALLOC_HOOKS", "n", true},
+	{"MEM_MALLOC_RELOC", "n", true},
+	{"MEM_CUDA_HOOK_MODE", "none", true},
+	{"MEMTYPE_CACHE", "n", true},
+
+	{"WARN_UNUSED_ENV_VARS", "n", false}, // no release, and no choice of transports, uses all of ours
+	{"VFS_ENABLE", "n", false},           // it costs a thread
+	{"LOG_FILE", "stderr", false},        // the standard output is the program's
+}
+
+// Rendezvous is the least size of a message that stays with its sender until it is received.
+const Rendezvous = 132 << 10
+
+var atOpen = []setting{
+	// The lane's guarantees rest on these.
+	{"RCACHE_ENABLE", "n", true},
+	{"RNDV_THRESH", "132K", true},
+	{"RNDV_SCHEME", "auto", true},         // the receiver reads, wherever it can
+	{"PROTO_EMULATION_ENABLE", "y", true}, // puts and gets work without RDMA
+	{"PROTO_INDIRECT_ID", "on", true},     // a late answer finds that its request has gone
+
+	// UCX leaves out shared memory where failures are to be reported, unless it has these.
+	{"MM_ERROR_HANDLING", "y", false},
+	{"CMA_MEMORY_INVALIDATE", "y", false},
+
+	// The job's control connections decide when a host is lost.
+	{"KEEPALIVE_INTERVAL", "inf", false},
+	{"TCP_KEEPIDLE", "inf", false},
+	{"TCP_CONN_NB", "y", false},
+
+	// A message that is not a rendezvous then takes one system call.
+	{"TCP_TX_SEG_SIZE", "132K", false},
+	{"TCP_RX_SEG_SIZE", "132K", false},
+}
+
+// withSettings calls fn while C's environment has the settings, which is the one way in which every
+// release takes them all. Go's environment, which the program sees and its children get, is a copy.
+// The library's lock must be held.
+func withSettings(settings []setting, fn func()) {
+	for _, s := range settings {
+		name := "UCX_" + s.name
+		if !s.fixed && os.Getenv(name) != "" {
+			continue
+		}
+		if old, set := getenv(name); set {
+			defer setenv(name, old)
+		} else {
+			defer unsetenv(name)
+		}
+		setenv(name, s.value)
+	}
+	fn()
+}

@@ -1,0 +1,254 @@
+package ucx
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"github.com/tutti-go/tutti/transport"
+	"github.com/tutti-go/tutti/transport/internal/key"
+	"github.com/tutti-go/tutti/transport/ucx/internal/ucp"
+)
+
+// The kinds of message, in the low bits of a tag. The others are a number that the receiver has drawn.
+const (
+	kindHello    = iota // proves that UCX reaches the peer
+	kindPacket          // bytes of frames
+	kindAnnounce        // the region, offset and length of a segment, whose pieces follow
+	kindPiece
+	kindMask = 3
+)
+
+const (
+	// maxPacket has room for the longest message that package match sends unasked.
+	maxPacket = 129 << 10
+
+	// These bound what UCX has of a link's packets, beyond which the lane keeps them.
+	packetWindow = 512 << 10
+	maxPackets   = 64
+)
+
+// A link is an endpoint of UCX, and the [stream.Pipe] of a lane.
+type link struct {
+	port   *port
+	conn   net.Conn
+	hungUp atomic.Bool // conn has ended
+	silent atomic.Bool // it is open, and the peer's hello has not come
+
+	// Guarded by the port's lock.
+	endpoint        ucp.Endpoint
+	open            bool
+	failure         error
+	reach           ucp.Reach
+	ownTag, peerTag uint64
+	round           uint64 // the port's, when this link last looked
+	packets         flights
+	inbox           flights
+	landing         landing
+	errands         []*errand // with pieces left to start
+	pieces          flights
+
+	// Only the lane's owner touches these.
+	ready   flights // packets to read
+	spent   flights
+	stirred bool  // something has changed since the last poll
+	ending  error // for Read to return after them
+}
+
+func (k *link) fail(err error) {
+	if k.failure == nil {
+		k.failure = err
+	}
+}
+
+// advance takes in what has happened to the link. The first link to come a second time has the worker
+// make progress, so that happens once for each poll of all lanes.
+func (k *link) advance() (moved bool) {
+	p := k.port
+	p.mu.Lock()
+	if k.round == p.round {
+		p.round++
+		moved = p.progress()
+	}
+	k.round, k.stirred, p.armed = p.round, false, false
+	moved = k.collect() || moved
+	p.mu.Unlock()
+	return moved
+}
+
+// collect acts on the link's requests that have ended.
+func (k *link) collect() (moved bool) {
+	p := k.port
+	for k.spent.count > 0 {
+		p.recycle(k.spent.pop())
+	}
+	if k.endpoint == (ucp.Endpoint{}) || k.ending != nil {
+		return false
+	}
+	if k.hungUp.Load() || k.endpoint.Err() != nil {
+		for i := 0; i < maxProbes && p.progress(); i++ { // the news may have passed the last messages
+			moved = true
+		}
+	}
+	moved = k.collectInbox() || moved
+	for k.packets.count > 0 && k.landed(k.packets.first) {
+		p.recycle(k.packets.pop())
+		moved = true
+	}
+	if k.pieces.count > 0 || len(k.errands) > 0 {
+		moved = k.collectPieces() || moved
+	}
+	return k.checkEnd() || moved
+}
+
+// landed reports whether a flight has ended well. One that has failed fails the link.
+func (k *link) landed(f *flight) bool {
+	if !k.port.ended(f) {
+		return false
+	}
+	if f.err != nil {
+		k.fail(f.err)
+	}
+	return f.err == nil
+}
+
+func (k *link) checkEnd() bool {
+	if err := k.endpoint.Err(); err != nil {
+		k.fail(err)
+	} else if k.hungUp.Load() {
+		k.fail(io.EOF)
+	}
+	k.ending = k.failure
+	return k.ending != nil
+}
+
+// post sends a message that is a copy of the start of a vector, and returns its size.
+func (k *link) post(kind uint64, vector [][]byte) int {
+	p, size := k.port, 0
+	for _, b := range vector {
+		size += len(b)
+	}
+	f := p.newFlight()
+	p.furnish(f, min(size, maxPacket))
+	free := f.span.Bytes
+	for i := 0; len(free) > 0; i++ {
+		n := copy(free, vector[i])
+		free, vector[i] = free[n:], vector[i][n:]
+	}
+	size = len(f.span.Bytes)
+	if f.request, f.err = p.worker.Send(k.endpoint, k.peerTag|kind, f.span); f.request == 0 && k.landed(f) {
+		p.recycle(f)
+	} else {
+		k.packets.push(f)
+	}
+	return size
+}
+
+// Write implements [stream.Pipe].
+func (k *link) Write(vector [][]byte) (written int, err error) {
+	k.port.mu.Lock()
+	for size := maxPacket; size == maxPacket && k.failure == nil && k.packets.bytes < packetWindow && k.packets.count < maxPackets; {
+		size = k.post(kindPacket, vector)
+		written += size
+	}
+	err = k.failure
+	k.port.mu.Unlock()
+	return written, err
+}
+
+// Read implements [stream.Pipe].
+func (k *link) Read(vector [][]byte) (read int, err error) {
+	if k.ready.count == 0 {
+		return 0, k.ending
+	}
+	for _, b := range vector {
+		for len(b) > 0 && k.ready.count > 0 {
+			f := k.ready.first
+			n := copy(b, f.span.Bytes[f.read:])
+			if b, read, f.read = b[n:], read+n, f.read+n; f.read == len(f.span.Bytes) {
+				k.spent.push(k.ready.pop())
+			}
+		}
+	}
+	return read, nil
+}
+
+// Arm implements [stream.Pipe].
+func (k *link) Arm(bool) (transport.Event, bool) {
+	p := k.port
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	armed := p.arm()
+	k.stirred = k.collect() || k.stirred
+	idle := armed && !k.stirred && k.ready.count == 0 && k.ending == nil
+	return transport.Event{FD: p.worker.FD, Read: true}, idle
+}
+
+// Nudge implements [stream.Pipe].
+func (*link) Nudge() {}
+
+// Map implements [stream.Pipe].
+func (*link) Map(key.Key) (transport.Remote, error) { return transport.Remote{}, nil }
+
+// Settle implements [stream.Pipe]. UCX cannot tell what would survive a Close, so the lane ends when
+// the peer has read the farewell and hangs up.
+func (*link) Settle() bool { return false }
+
+// Close implements [stream.Pipe].
+func (k *link) Close() {
+	p := k.port
+	k.conn.Close()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	k.disconnect(net.ErrClosed)
+	k.await(func(*flight) bool { return true })
+	delete(p.byTag, k.ownTag)
+	k.errands, k.ending = nil, k.failure
+	for _, list := range []*flights{&k.packets, &k.inbox, &k.pieces, &k.ready, &k.spent} {
+		for list.count > 0 {
+			p.orphans.push(list.pop())
+		}
+	}
+	p.reapOrphans()
+}
+
+func (k *link) disconnect(why error) {
+	if k.fail(why); !k.open {
+		return
+	}
+	p := k.port
+	k.open = false
+	k.silent.Store(false)
+	f := p.newFlight()
+	f.request, _ = p.worker.Disconnect(k.endpoint) // it fails only if the endpoint had
+	p.orphans.push(f)
+}
+
+// patience is how long a piece that needs no help from the peer may take. Only a network that has
+// failed comes near it.
+const patience = time.Second
+
+// await returns when none of some flights writes to the program's memory any more. If waiting does
+// not bring that about it gives up the link, and failing that the whole port.
+func (k *link) await(which func(*flight) bool) {
+	p := k.port
+	quiet := func() bool {
+		for _, list := range [...]*flights{&k.inbox, &k.pieces} {
+			for f := list.first; f != nil; f = f.next {
+				if f.direct && which(f) && !p.ended(f) {
+					return false
+				}
+			}
+		}
+		return true
+	}
+	if p.drive(patience, quiet) {
+		return
+	}
+	k.disconnect(fmt.Errorf("a transfer that was given up did not end within %v", patience))
+	if !p.drive(patience, quiet) {
+		p.stop()
+	}
+}

@@ -1,0 +1,41 @@
+//go:build !tutti_portable
+
+package ucx
+
+import (
+	"os"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tutti-go/tutti/internal/segment"
+)
+
+// holdHeap keeps the places of segments from being used again, until releaseHeap.
+func holdHeap() error {
+	_, err := segment.OpenHeap()
+	return err
+}
+
+func releaseHeap() { segment.CloseHeap() }
+
+// mapAgain returns a second mapping of size bytes of shared pages, which start some bytes before b.
+func mapAgain(b []byte, before, size int) ([]byte, error) {
+	const keepOld = 0 // as the old size
+	start, err := unix.MremapPtr(unsafe.Add(unsafe.Pointer(&b[0]), -before), keepOld, nil, uintptr(size), unix.MREMAP_MAYMOVE)
+	if err != nil {
+		return nil, os.NewSyscallError("mremap", err)
+	}
+	return unsafe.Slice((*byte)(start), size), nil
+}
+
+// blank replaces a mapping, in one step, by zeros that take no memory until they are written.
+func blank(memory []byte) error {
+	const flags = unix.MAP_PRIVATE | unix.MAP_ANONYMOUS | unix.MAP_NORESERVE | unix.MAP_FIXED
+	_, err := unix.MmapPtr(-1, 0, unsafe.Pointer(&memory[0]), uintptr(len(memory)), unix.PROT_READ|unix.PROT_WRITE, flags)
+	return os.NewSyscallError("mmap", err)
+}
+
+func unmap(memory []byte) {
+	_ = unix.MunmapPtr(unsafe.Pointer(&memory[0]), uintptr(len(memory))) // cannot fail for a whole mapping
+}

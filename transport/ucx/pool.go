@@ -1,0 +1,67 @@
+package ucx
+
+import (
+	"math/bits"
+	"runtime"
+
+	"github.com/tutti-go/tutti/transport/ucx/internal/ucp"
+)
+
+// A buffer is pinned memory that only UCX and the port touch.
+type buffer struct {
+	bytes        []byte
+	registration ucp.Registration
+	pin          runtime.Pinner
+}
+
+// A pool has spare buffers, by the logarithm of their size.
+type pool [bits.UintSize][]*buffer
+
+const (
+	minBuffer = 256
+
+	// UCX copies what is shorter than this in any case.
+	minRegistered = 4 << 10
+
+	// maxSpare bounds the bytes that are kept of each size.
+	maxSpare = 8 << 20
+)
+
+func class(size int) int { return bits.Len(uint(max(size, minBuffer) - 1)) }
+
+func (p *pool) get(w *ucp.Worker, size int) *buffer {
+	i := class(size)
+	if n := len(p[i]); n > 0 {
+		b := p[i][n-1]
+		p[i] = p[i][:n-1]
+		return b
+	}
+	b := &buffer{bytes: make([]byte, 1<<i)}
+	b.pin.Pin(&b.bytes[0])
+	if size >= minRegistered {
+		b.registration, _ = w.Register(b.bytes, false) // without, UCX registers it for each use
+	}
+	return b
+}
+
+func (p *pool) put(w *ucp.Worker, b *buffer) {
+	if i := class(len(b.bytes)); len(p[i])<<i < maxSpare {
+		p[i] = append(p[i], b)
+	} else {
+		b.free(w)
+	}
+}
+
+func (p *pool) close(w *ucp.Worker) {
+	for i, spare := range p {
+		for _, b := range spare {
+			b.free(w)
+		}
+		p[i] = nil
+	}
+}
+
+func (b *buffer) free(w *ucp.Worker) {
+	w.Unregister(b.registration)
+	b.pin.Unpin()
+}

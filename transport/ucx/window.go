@@ -1,0 +1,169 @@
+package ucx
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/tutti-go/tutti/internal/elem"
+	"github.com/tutti-go/tutti/transport"
+	"github.com/tutti-go/tutti/transport/ucx/internal/ucp"
+)
+
+// A window is a region that peers reach by UCX's puts and gets, through a mapping of their own.
+type window struct {
+	mapping      []byte
+	registration ucp.Registration
+	key          []byte // the part that [port.AppendKey] puts after the access
+}
+
+// A key is the access, the size of what the access needs, that, and the key of Tutti's own transports.
+//
+//	key     access:1 size:2 ...
+//	window  address:8 length:8 UCX's key
+const (
+	accessFrames     = iota + 1 // a device has the memory
+	accessRendezvous            // the region's own rank must receive what is put
+	accessWindow
+
+	keyHead    = 3
+	windowHead = 2 * 8
+)
+
+// AppendKey implements [transport.Port].
+func (p *port) AppendKey(b []byte, region transport.Region) ([]byte, error) {
+	memory, live := region.Hold()
+	if !live {
+		return nil, transport.ErrStale
+	}
+	defer region.Drop()
+	access, more := byte(accessRendezvous), []byte(nil)
+	switch {
+	case region.Device() != nil:
+		access = accessFrames
+	case region.Shared() && len(memory) > 0:
+		w, err := p.expose(region, memory)
+		if err != nil {
+			return nil, err
+		}
+		access, more = accessWindow, w.key
+	}
+	return region.AppendKey(append(le.AppendUint16(append(b, access), uint16(len(more))), more...)), nil
+}
+
+// expose returns the window of a region that is held.
+func (p *port) expose(region transport.Region, memory []byte) (_ *window, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if w := p.windows[region]; w != nil {
+		return w, nil
+	}
+	w, page := new(window), os.Getpagesize()
+	skip := int(elem.Address(memory)) & (page - 1)
+	if w.mapping, err = mapAgain(memory, skip, (skip+len(memory)+page-1)&^(page-1)); err != nil {
+		return nil, err
+	}
+	var packed []byte
+	if w.registration, err = p.worker.Register(w.mapping, true); err == nil {
+		packed, err = p.worker.PackKey(w.registration)
+	}
+	if err != nil {
+		p.worker.Unregister(w.registration)
+		unmap(w.mapping)
+		return nil, err
+	}
+	w.key = append(le.AppendUint64(le.AppendUint64(nil, uint64(elem.Address(w.mapping[skip:]))), uint64(len(memory))), packed...)
+	p.windows[region] = w
+	region.Lend(p)
+	return w, nil
+}
+
+// revoke ends a region's window, if it has one. The addresses are never given back: in software UCX
+// writes wherever a peer says, however late.
+func (p *port) revoke(region transport.Region) {
+	w := p.windows[region]
+	if w == nil {
+		return
+	}
+	delete(p.windows, region)
+	if blank(w.mapping) != nil {
+		p.stop() // so that no late put arrives
+	}
+	p.worker.Unregister(w.registration)
+}
+
+// A remoteKey is a peer's window. It is the Mapping of the [transport.Remote].
+type remoteKey struct {
+	port    *port
+	handle  ucp.Key
+	address uint64
+	size    int
+	users   int // the remote, and flights; guarded by the port's lock
+}
+
+// framesOnly is the Mapping of a remote that no errand may reach.
+type framesOnly struct{}
+
+func (framesOnly) Close() error { return nil }
+
+// Unpack implements [transport.Lane].
+func (l *lane) Unpack(b []byte) (transport.Remote, error) {
+	if len(b) < keyHead || b[0] < accessFrames || b[0] > accessWindow || len(b) < keyHead+int(le.Uint16(b[1:])) {
+		return transport.Remote{}, fmt.Errorf("a key of %d bytes that is not one of UCX", len(b))
+	}
+	access, more := b[0], b[keyHead:][:le.Uint16(b[1:])]
+	remote, err := l.Lane.Unpack(b[keyHead+len(more):])
+	switch {
+	case err != nil:
+	case l.link.silent.Load():
+		err = transport.ErrNotConnected
+	case access == accessFrames:
+		remote.Mapping = framesOnly{}
+	case access == accessWindow:
+		remote.Mapping, err = l.link.unpack(more, remote.Size)
+	}
+	if err != nil {
+		return transport.Remote{}, err
+	}
+	return remote, nil
+}
+
+func (k *link) unpack(b []byte, size int) (*remoteKey, error) {
+	if len(b) < windowHead || le.Uint64(b[8:]) != uint64(size) {
+		return nil, fmt.Errorf("a key for %d bytes whose window is another", size)
+	}
+	p := k.port
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if k.failure != nil {
+		return nil, fmt.Errorf("%w: %w", transport.ErrLost, k.failure)
+	}
+	handle, err := p.worker.UnpackKey(k.endpoint, b[windowHead:])
+	if err != nil {
+		return nil, err
+	}
+	key := &remoteKey{port: p, handle: handle, address: le.Uint64(b), size: size, users: 1}
+	p.keys[key] = true
+	return key, nil
+}
+
+func (r *remoteKey) at(offset int) ucp.Target {
+	return ucp.Target{Key: r.handle, Address: r.address + uint64(offset)}
+}
+
+// lend keeps the key until a flight has ended.
+func (r *remoteKey) lend(f *flight) { f.key, r.users = r, r.users+1 }
+
+func (r *remoteKey) drop() {
+	if r.users--; r.users == 0 && r.port.keys[r] {
+		delete(r.port.keys, r)
+		r.port.worker.FreeKey(r.handle)
+	}
+}
+
+// Close implements [io.Closer].
+func (r *remoteKey) Close() error {
+	r.port.mu.Lock()
+	defer r.port.mu.Unlock()
+	r.drop()
+	return nil
+}
