@@ -79,14 +79,14 @@ func (p *parts) relay(toDevice bool) bool {
 		if n < 0 {
 			n = len(rest)
 		}
-		list := make([]transport.Segment, n)
-		for i := range list {
-			list[i] = transport.Segment{Local: rest[i].bounce, Remote: &rest[i].remote}
+		p.relayed = p.relayed[:0]
+		for i := range n {
+			p.relayed = append(p.relayed, transport.Segment{Local: rest[i].bounce, Remote: &rest[i].remote})
 		}
 		if _, live := first.region.Hold(); !live {
 			return false
 		}
-		err := first.remote.Device.Copy(list, !toDevice)
+		err := first.remote.Device.Copy(p.relayed, !toDevice)
 		if first.region.Drop(); err != nil {
 			return false
 		}

@@ -19,11 +19,12 @@ type parts struct {
 	next   int  // the first that has bytes left
 	missed bool // some bytes had no place in a region
 
-	vector [][]byte
-	held   []transport.Region
-	filler []byte
-	relays []relay
-	bounce []byte
+	vector  [][]byte
+	held    []transport.Region
+	filler  []byte
+	relays  []relay
+	relayed []transport.Segment // room for their list
+	bounce  []byte
 }
 
 func (p *parts) reset() {
