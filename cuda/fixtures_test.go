@@ -102,7 +102,7 @@ func newRig(ctx context.Context, t testing.TB, c *comm.Comm, ordinal int) *rig {
 	require.NoError(t, err)
 	r.module, err = r.gpu.Load(testKernels)
 	require.NoError(t, err)
-	for _, name := range []string{"empty", "fill", "pingpong", "greet", "await"} {
+	for _, name := range []string{"empty", "fill", "pingpong", "greet", "await", "hail", "stray"} {
 		r.kernel(name) // loading one later would wait for those that run
 	}
 	r.d, err = devcomm.New(ctx, c, devcomm.Requirements{Device: r.gpu, Connection: devcomm.ConnectFull, Signals: 2, Counters: 1, WorldBarriers: 1})

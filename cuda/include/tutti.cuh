@@ -1,8 +1,8 @@
 // One-sided operations for CUDA kernels.
 //
 // A kernel takes a tutti::Context and tutti::Windows as arguments, which the Go program gets from a
-// cuda.Proxy. Data for a peer whose window this GPU maps are stored by the kernel itself. All else goes
-// as a request through a ring in pinned memory to the proxy, which carries requests out in order.
+// cuda.Proxy. Data and signals for a peer whose memory this GPU maps are stored by the kernel itself. All
+// else goes as a request through a ring in pinned memory to the proxy, which carries requests out in order.
 //
 // Each function is called by one thread, except put_block. Offsets and sizes are in bytes.
 //
@@ -42,14 +42,25 @@ struct Ring {
 	Request requests[slots];
 };
 
+// State is in the GPU's own memory, which is much nearer than the ring.
+struct State {
+	u64 tickets;
+	volatile u64 served; // the ring has had this many, at least
+
+	// Then follows for each rank: this one's share of the first of its signals, or null.
+	__device__ u64 *volatile &route(int peer) { return ((u64 *volatile *)(this + 1))[peer]; }
+};
+
 } // namespace detail
 
+// A GPU's additions to host memory are atomic only among themselves. So a signal is the sum of a word
+// for the CPU and a share for each rank of the local team.
 struct Context {
 	detail::Ring *ring;
-	u64 *tickets;
+	detail::State *state;
 	const volatile unsigned *abort; // the communicator has ended; all other ranks have left
-	const volatile u64 *signals;
-	int rank, size, signalCount, reserved;
+	const volatile u64 *signals, *shares;
+	int rank, size, signalCount, sharesEach;
 };
 
 struct Window {
@@ -61,7 +72,7 @@ struct Window {
 
 namespace detail {
 
-__device__ inline bool ended(const Context &c) { return c.abort[0] || c.ring->failed; }
+__device__ inline bool ended(const Context &c) { return c.abort[0] | c.ring->failed; }
 
 __device__ inline bool await(const Context &c, u64 served) {
 	while ((long long)(c.ring->served - served) < 0)
@@ -72,9 +83,13 @@ __device__ inline bool await(const Context &c, u64 served) {
 
 // begin returns the slot for a request, or null.
 __device__ inline Request *begin(const Context &c, u64 *ticket, int kind) {
-	*ticket = atomicAdd(c.tickets, 1ULL);
-	if (*ticket >= slots && !await(c, *ticket + 1 - slots))
-		return nullptr;
+	u64 served = c.state->served;
+	*ticket = atomicAdd(&c.state->tickets, 1ULL);
+	if (*ticket - served >= slots) {
+		if (!await(c, *ticket + 1 - slots))
+			return nullptr;
+		c.state->served = c.ring->served;
+	}
 	Request *r = &c.ring->requests[*ticket % slots];
 	r->kind = kind;
 	return r;
@@ -112,6 +127,8 @@ __device__ inline bool request(const Context &c, int peer, int dst, u64 dstOffse
 	Request *r = begin(c, &ticket, Put);
 	if (!r)
 		return false;
+	if (0 <= peer && peer < c.size)
+		c.state->route(peer) = nullptr; // or a later signal could overtake this
 	r->peer = peer;
 	r->dst = dst;
 	r->src = data ? -1 : src;
@@ -126,6 +143,17 @@ __device__ inline bool request(const Context &c, int peer, int dst, u64 dstOffse
 	return true;
 }
 
+// reached loads several shares before it looks at any, so that they cross the bus together.
+__device__ inline bool reached(const Context &c, int id, u64 least) {
+	const volatile u64 *share = c.shares + id * c.sharesEach;
+	u64 word = c.signals[id], sum = 0;
+	for (int left = c.sharesEach; left > 0; left -= 4, share += 4) {
+		u64 s0 = share[0], s1 = left > 1 ? share[1] : 0, s2 = left > 2 ? share[2] : 0, s3 = left > 3 ? share[3] : 0;
+		sum += s0 + s1 + s2 + s3;
+	}
+	return (long long)(word + sum - least) >= 0;
+}
+
 __device__ inline bool within(const Window &w, u64 offset, u64 size) { return offset <= w.size && size <= w.size - offset; }
 
 // mapped returns where a put's bytes go, or null if the proxy must take it, if only to refuse it.
@@ -137,7 +165,16 @@ __device__ inline char *mapped(const Context &c, int peer, const Window &w, u64 
 
 // signal adds to a peer's signal, after this thread's earlier puts to that peer.
 __device__ inline bool signal(const Context &c, int peer, Signal s) {
-	return s.id < 0 || detail::request(c, peer, 0, 0, 0, 0, nullptr, 0, s);
+	if (s.id < 0)
+		return true;
+	u64 *share = 0 <= peer && peer < c.size && s.id < c.signalCount ? c.state->route(peer) : nullptr;
+	if (!share)
+		return detail::request(c, peer, 0, 0, 0, 0, nullptr, 0, s);
+	if (detail::ended(c))
+		return false;
+	__threadfence_system();
+	atomicAdd_system(share + s.id * c.sharesEach, s.add);
+	return true;
 }
 
 namespace detail {
@@ -189,8 +226,8 @@ template <typename T> __device__ bool put_value(const Context &c, int peer, cons
 __device__ inline bool wait(const Context &c, int id, u64 least) {
 	if (id < 0 || id >= c.signalCount)
 		return detail::call(c, detail::NoSuchSignal, 0, id);
-	for (unsigned spins = 1; (long long)(c.signals[id] - least) < 0; spins++) {
-		if (spins % 64 == 0 && (c.abort[1] || detail::ended(c)) && (long long)(c.signals[id] - least) < 0)
+	for (unsigned spins = 1; !detail::reached(c, id, least); spins++) {
+		if (spins % 64 == 0 && (c.abort[1] || detail::ended(c)) && !detail::reached(c, id, least))
 			return detail::call(c, detail::Deserted, 0, id);
 	}
 	__threadfence_system();

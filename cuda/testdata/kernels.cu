@@ -44,3 +44,15 @@ extern "C" __global__ void greet(tutti::Context c, tutti::Window w, u64 offset, 
 }
 
 extern "C" __global__ void await(tutti::Context c, int signal, u64 *outcome) { *outcome = 1 + tutti::wait(c, signal, 1); }
+
+// hail has each thread add to a signal of every rank, some times over.
+extern "C" __global__ void hail(tutti::Context c, int signal, u64 add, int times) {
+	for (int i = 0; i < times * c.size; i++)
+		tutti::signal(c, i % c.size, {signal, add});
+}
+
+// stray signals to a peer after a put that is out of bounds.
+extern "C" __global__ void stray(tutti::Context c, tutti::Window w, int peer) {
+	tutti::put_value(c, peer, w, w.size, 1);
+	tutti::signal(c, peer, {0, 1});
+}

@@ -27,11 +27,6 @@ func (c *Context) withSignal(ctx context.Context, id int, fn func(signal, shadow
 	return nil
 }
 
-// Signals returns the memory of all the session's signals, and the index and number of the context's own.
-func (c *Context) Signals() (all []byte, first, n int) {
-	return c.session.signalWindow.memory.Bytes(), c.firstSignal, c.session.config.Signals
-}
-
 // WaitSignal waits until a signal has reached least.
 func (c *Context) WaitSignal(ctx context.Context, id int, least uint64) error {
 	return c.withSignal(ctx, id, func(signal, _ *atomic.Uint64) error {
@@ -49,7 +44,7 @@ func (c *Context) WaitMore(ctx context.Context, id int, n uint64, follow bool) (
 			return err
 		}
 		if moved = n; follow {
-			now := signal.Load()
+			now := signal.Load() + c.shared(id)
 			moved += now - shadow.Swap(now)
 		}
 		return nil
@@ -60,8 +55,9 @@ func (c *Context) WaitMore(ctx context.Context, id int, n uint64, follow bool) (
 // ReadSignal returns a signal, and with reset sets it and its shadow to 0.
 func (c *Context) ReadSignal(id int, reset bool) (value uint64, err error) {
 	err = c.withSignal(context.Background(), id, func(signal, shadow *atomic.Uint64) error {
-		if value = signal.Load(); reset {
-			value = signal.Swap(0)
+		shared := c.shared(id)
+		if value = signal.Load() + shared; reset {
+			value = signal.Swap(-shared) + shared
 			shadow.Store(0)
 		}
 		c.orderAfterLanes()

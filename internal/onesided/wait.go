@@ -45,6 +45,8 @@ func (g *goal) reached() bool {
 		return g.context.outstanding.Load() == 0
 	case waitOp:
 		return g.op.done.Load()
+	case waitSignal:
+		return int64(g.word.Load()+g.context.shared(g.id)-g.least) >= 0
 	}
 	return int64(g.word.Load()-g.least) >= 0
 }
@@ -80,7 +82,7 @@ func (g *goal) Stalled(waited time.Duration) time.Duration {
 func (g *goal) String() string {
 	switch g.what {
 	case waitSignal:
-		return fmt.Sprintf("WaitSignal(%d, %d), which is at %d", g.id, g.least, g.word.Load())
+		return fmt.Sprintf("WaitSignal(%d, %d), which is at %d", g.id, g.least, g.word.Load()+g.context.shared(g.id))
 	case waitCounter:
 		return fmt.Sprintf("WaitCounter(%d, %d), which is at %d", g.id, g.least, g.word.Load())
 	case waitBarrier:

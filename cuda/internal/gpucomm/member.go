@@ -58,7 +58,7 @@ type Member struct {
 	ordered bool           // last may not be done
 	partial []byte         // pinned, for the way between hosts
 	proxies []*Proxy
-	signals uintptr // where kernels reach the session's, once a proxy needs that
+	signals signals
 }
 
 // A card is what a rank tells the others of its GPU.
@@ -81,6 +81,9 @@ func Join(ctx context.Context, g *gpu.GPU, c *comm.Comm, s *onesided.Session, ap
 	err := collectives.AllGather(ctx, c, cards, []card{mine})
 	if err == nil {
 		m.arrange(cards)
+		if failure == nil {
+			m.signals = mapSignals(s, c.Rank(), m.near)
+		}
 		unable := 1
 		if failure == nil && len(m.near) <= kernels.MaxRanks && m.flags.meet(m, cards) == nil {
 			unable = 0
@@ -140,12 +143,14 @@ func (m *Member) group() *group.Group { return (*group.Group)(m.comm) }
 // watchEvery is how often the watchdog looks at the session. A GPU has no other way to hear of its end.
 const watchEvery = 2 * time.Millisecond
 
-// watch ends whatever waits on the GPU when the session ends.
+// watch wakes Go for signals that kernels have stored, and ends whatever waits on the GPU when the
+// session ends.
 func (m *Member) watch() {
 	ticker := time.NewTicker(watchEvery)
 	defer ticker.Stop()
 	word := elem.At[[2]atomic.Uint32](m.abort)
-	for m.session.Err() == nil && m.lifetime.Err() == nil {
+	for shares := uint64(0); m.session.Err() == nil && m.lifetime.Err() == nil; {
+		shares = m.session.Rouse(shares)
 		if m.session.Deserted() != nil {
 			word[1].Store(1)
 		}
@@ -259,10 +264,7 @@ func (m *Member) Close() error {
 		for _, p := range m.proxies {
 			errs = append(errs, p.free())
 		}
-		if m.signals != 0 {
-			all, _, _ := m.session.Contexts()[0].Signals()
-			errs = append(errs, driver.Unpin(all))
-		}
+		errs = append(errs, m.signals.free())
 		for _, pinned := range [][]byte{m.abort, m.partial} {
 			if pinned != nil {
 				errs = append(errs, driver.FreePinned(pinned))

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,9 +20,8 @@ import (
 type (
 	// KernelContext is tutti::Context.
 	KernelContext struct {
-		Ring, Tickets, Abort, Signals uintptr
-		Rank, Size, SignalCount       int32
-		_                             int32
+		Ring, State, Abort, Signals, Shares uintptr
+		Rank, Size, SignalCount, SharesEach int32
 	}
 
 	// KernelWindow is tutti::Window.
@@ -68,7 +66,7 @@ type Proxy struct {
 	barrier func(ctx context.Context, team, id int) error
 	pinned  []byte
 	ring    *ring
-	tickets *raw.Block
+	state   *raw.Block // a tutti::detail::State
 	serving sync.WaitGroup
 
 	mu      sync.Mutex
@@ -84,19 +82,20 @@ func (m *Member) NewProxy(c *onesided.Context, barrier func(ctx context.Context,
 	if err := m.session.Err(); err != nil {
 		return nil, arg, err
 	}
-	all, first, n := c.Signals()
-	if m.signals == 0 && len(all) > 0 {
-		if err := m.gpu.Do(func() (err error) {
-			m.signals, err = driver.Pin(all)
-			return err
-		}); err != nil {
-			return nil, arg, err
+	if err := m.gpu.Do(m.signals.pin); err != nil {
+		return nil, arg, err
+	}
+	const counts = 2 // that come before the routes
+	layout, me, state := c.SignalLayout(), m.comm.Rank(), make([]uintptr, counts+m.comm.Size())
+	for rank := range m.signals {
+		if c.Reaches(rank) == nil {
+			state[counts+rank] = m.signals.word(rank, layout.FirstShare+layout.Mine)
 		}
 	}
 	p := &Proxy{member: m, context: c, barrier: barrier}
 	m.proxies = append(m.proxies, p)
 	if p.pinned, err = m.gpu.AllocPinned(elem.SizeOf[ring]()); err == nil {
-		p.tickets, err = m.gpu.Alloc(8)
+		p.state, err = m.table(context.Background(), state)
 	}
 	if err != nil {
 		return nil, arg, err
@@ -104,9 +103,22 @@ func (m *Member) NewProxy(c *onesided.Context, barrier func(ctx context.Context,
 	p.ring = elem.At[ring](p.pinned)
 	p.serving.Go(p.serve)
 	return p, KernelContext{
-		Ring: elem.Address(p.pinned), Tickets: elem.Address(p.tickets.Bytes), Abort: elem.Address(m.abort), Signals: m.signals + uintptr(8*first),
-		Rank: int32(m.comm.Rank()), Size: int32(m.comm.Size()), SignalCount: int32(n),
+		Ring: elem.Address(p.pinned), State: elem.Address(p.state.Bytes), Abort: elem.Address(m.abort),
+		Signals: m.signals.word(me, layout.First), Shares: m.signals.word(me, layout.FirstShare),
+		Rank: int32(me), Size: int32(m.comm.Size()), SignalCount: int32(layout.Count), SharesEach: int32(layout.SharesEach),
 	}, nil
+}
+
+// table returns a copy of some words on the GPU.
+func (m *Member) table(ctx context.Context, words []uintptr) (*raw.Block, error) {
+	block, err := m.gpu.Alloc(len(elem.Bytes(words)))
+	if err != nil {
+		return nil, err
+	}
+	if err := memory.Copy(ctx, memory.Buffer[uintptr](raw.In(block, false)), memory.Of(words)); err != nil {
+		return nil, errors.Join(err, block.Free())
+	}
+	return block, nil
 }
 
 // Expose lets kernels name a window, which must be a single run of the GPU's memory.
@@ -124,7 +136,7 @@ func (p *Proxy) Expose(ctx context.Context, v onesided.View) (KernelWindow, erro
 			peers[rank] = elem.Address(theirs.Bytes())
 		}
 	}
-	table, err := m.gpu.Alloc(len(elem.Bytes(peers)))
+	table, err := m.table(ctx, peers)
 	if err != nil {
 		return KernelWindow{}, err
 	}
@@ -132,8 +144,7 @@ func (p *Proxy) Expose(ctx context.Context, v onesided.View) (KernelWindow, erro
 	p.windows, p.tables = append(p.windows, v), append(p.tables, table)
 	id := len(p.windows) - 1
 	p.mu.Unlock()
-	return KernelWindow{Local: elem.Address(local.Bytes()), Peers: elem.Address(table.Bytes), Size: uintptr(local.Len()), ID: int32(id)},
-		memory.Copy(ctx, memory.Buffer[uintptr](raw.In(table, false)), memory.Of(peers))
+	return KernelWindow{Local: elem.Address(local.Bytes()), Peers: elem.Address(table.Bytes), Size: uintptr(local.Len()), ID: int32(id)}, nil
 }
 
 // Err returns why kernels' calls fail, or nil.
@@ -212,8 +223,8 @@ func (p *Proxy) carryOut(ctx context.Context, r *request) error {
 func (p *Proxy) put(ctx context.Context, r *request) error {
 	var (
 		t    = onesided.Transfer{Peer: int(r.peer), Unit: 1}
-		then []onesided.Action
-		list []onesided.Segment
+		then = make([]onesided.Action, 0, 1)
+		list = make([]onesided.Segment, 0, 1)
 	)
 	if r.signal >= 0 {
 		then = append(then, onesided.AddSignal(int(r.signal), r.add))
@@ -221,7 +232,7 @@ func (p *Proxy) put(ctx context.Context, r *request) error {
 	if r.size > 0 {
 		s := onesided.Segment{Remote: p.part(r.dst, r.dstOffset, r.size)}
 		if r.src < 0 {
-			t.Value = slices.Clone(r.inline[:min(r.size, uint64(len(r.inline)))])
+			t.Value = r.inline[:min(r.size, uint64(len(r.inline)))]
 		} else {
 			s.Local = p.part(r.src, r.srcOffset, r.size).Local()
 		}
@@ -245,7 +256,7 @@ func (p *Proxy) free() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var errs []error
-	for _, block := range append(p.tables, p.tickets) {
+	for _, block := range append(p.tables, p.state) {
 		if block != nil {
 			errs = append(errs, block.Free())
 		}
