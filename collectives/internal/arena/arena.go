@@ -22,6 +22,7 @@ import (
 	"github.com/tutti-go/tutti/internal/call"
 	"github.com/tutti-go/tutti/internal/elem"
 	"github.com/tutti-go/tutti/internal/engine"
+	"github.com/tutti-go/tutti/internal/fault"
 	"github.com/tutti-go/tutti/internal/group"
 	"github.com/tutti-go/tutti/internal/match"
 	"github.com/tutti-go/tutti/internal/segment"
@@ -34,10 +35,11 @@ const page = 4096
 // control is laid out in pairs of cache lines, which is how processors fetch them.
 type control struct {
 	// Read in every round, but seldom written.
-	sleeping atomic.Bool
-	users    atomic.Int32  // ranks that have yet to close; the last frees the memory
-	gaveUp   atomic.Uint64 // the round of an offer that was taken back before its time
-	_        [112]byte
+	sleeping  atomic.Bool
+	users     atomic.Int32  // ranks that have yet to close; the last frees the memory
+	gaveUp    atomic.Uint64 // the round of an offer that was taken back before its time
+	unsettled atomic.Uint64 // the round that the rank still owed when it closed
+	_         [104]byte
 
 	// By the parity of the round. With only two members, both have their slots in the first one's
 	// line: the later to publish gets the other's news with the line, which saves a third of a round.
@@ -201,8 +203,9 @@ func (a *Arena) Sizes() Sizes { return a.sizes }
 // Close lets go of the members' memory. A slower peer may still be reading this rank's last round, so
 // the pages are freed by whoever leaves them last.
 func (a *Arena) Close() error {
+	err := a.checkLast()
 	if a.maps == transport.MapsAll {
-		return nil
+		return err
 	}
 	for i := range a.members {
 		m := &a.members[i]
@@ -211,5 +214,20 @@ func (a *Arena) Close() error {
 		}
 		m.remote.Close()
 	}
-	return segment.Leave(a.mine.memory)
+	return errors.Join(err, segment.Leave(a.mine.memory))
+}
+
+// checkLast finds a mismatch in a last call in which both sides only posted, and so neither has looked
+// at the other's stamp. It does not wait: the later of the two to close finds it.
+func (a *Arena) checkLast() error {
+	if _, broken := fault.CauseOf(a.channel.Err()); broken || !a.owed {
+		return nil
+	}
+	a.mine.control.unsettled.Store(a.round)
+	for _, m := range a.others {
+		if s := m.slots[a.round&1]; m.control.unsettled.Load() == a.round && s.call != a.stamp.Call {
+			return a.channel.Mismatch(a.stamp, m.rank, call.Stamp{Seq: uint32(s.state.Load()), Call: s.call})
+		}
+	}
+	return nil
 }
