@@ -26,6 +26,7 @@ type link struct {
 	changed sync.Cond
 	queued  []byte
 	flushes []chan struct{} // to close when that has been written
+	writing bool
 	heard   bool
 	unsure  []Notice // the letters sent before that, which another link may have to carry
 	ending  bool
@@ -104,7 +105,7 @@ func (l *link) send(n Notice) {
 func (l *link) flush() <-chan struct{} {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.conn == nil || l.ending {
+	if l.conn == nil || l.ending || len(l.queued) == 0 && !l.writing {
 		return nil
 	}
 	written := make(chan struct{})
@@ -147,11 +148,12 @@ func (l *link) write() {
 	defer l.conn.Close()
 	for ending := false; !ending; {
 		l.mu.Lock()
+		l.writing = false
 		for len(l.queued) == 0 && len(l.flushes) == 0 && !l.ending {
 			l.changed.Wait()
 		}
 		batch, flushes := l.queued, l.flushes
-		l.queued, l.flushes, ending = nil, nil, l.ending
+		l.queued, l.flushes, l.writing, ending = nil, nil, true, l.ending
 		l.mu.Unlock()
 		if len(batch) > 0 {
 			_, _ = l.conn.Write(batch)
