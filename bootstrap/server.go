@@ -42,6 +42,7 @@ type Server struct {
 	latest  map[int]*guest  // by rank
 	guests  map[*guest]bool // all that are connected
 	exits   map[int]string  // how each ended rank did
+	dropped map[int]bool    // the job has gone on without the last process of the rank that was in it
 	closed  bool
 
 	lobby     []*guest
@@ -77,7 +78,7 @@ const (
 func serve(l net.Listener, config Config, id identity, d duty) *Server {
 	s := &Server{
 		config: config, secret: id.secret, byHand: d != forLauncher, lobbyOnly: d == lobbyByHand, epoch: time.Now(),
-		latest: map[int]*guest{}, guests: map[*guest]bool{}, exits: map[int]string{},
+		latest: map[int]*guest{}, guests: map[*guest]bool{}, exits: map[int]string{}, dropped: map[int]bool{},
 		nextRank: config.Size, replaces: map[int]int{}, asking: map[int]chan answered{},
 	}
 	s.mu.Lock()
@@ -109,16 +110,22 @@ func (s *Server) Env(rank int) []string {
 
 // Exited records that a rank's process has ended, as in "exited with status 3", and fails the ranks
 // that wait for it to join. It returns the rank whose failure that one had run into, or -1.
+//
+// Called again, it returns the rank itself if the job has by then gone on without it, and otherwise -1.
 func (s *Server) Exited(rank int, how string) (blames int) {
 	s.mu.Lock()
 	s.exits[rank] = how
+	dropped := s.dropped[rank]
 	if s.forming != nil {
 		s.failForExits(s.forming)
 	}
 	g := s.latest[rank]
 	delete(s.latest, rank)
 	s.mu.Unlock()
-	if g == nil {
+	switch {
+	case g == nil && dropped:
+		return rank
+	case g == nil:
 		return -1
 	}
 
@@ -188,10 +195,16 @@ func (s *Server) handle(g *guest, r request) {
 	case r.Quit != "":
 		g.meeting.quit(g, r.Quit)
 	case r.Blame != nil:
+		if *r.Blame < 0 && g.blames >= 0 {
+			s.dropped[g.blames] = true
+		}
 		if g.blames = s.rankOf(*r.Blame); g.blames < 0 || g.blames == g.rank || g.blames >= s.config.Size {
 			g.blames = -1
 		}
 	case r.Answer != nil:
+		if !g.started && g.meeting.sponsored {
+			delete(s.dropped, g.rank)
+		}
 		g.started = true
 		select {
 		case s.asking[r.Answer.Question] <- answered{g.rank, r.Answer.Status}:
@@ -237,6 +250,7 @@ func (s *Server) seat(g *guest, size int) {
 		return
 	}
 	s.latest[g.rank] = g
+	delete(s.dropped, g.rank)
 	s.failForExits(m)
 	m.seat(g, s.config.Trace != nil)
 	if m.seated == s.config.Size {

@@ -106,10 +106,14 @@ func (n *node) blame(rank int) {
 	}
 }
 
-// forgive takes back the blame, since the rank has recovered from that failure.
-func (n *node) forgive() {
+// forgive takes back the blame, since the rank has recovered from that failure, and tells the launcher
+// which ranks it goes on without.
+func (n *node) forgive(dropped []int) {
 	if n.blamed.Swap(-1) >= 0 {
-		n.tellBlame(-1)
+		n.tellBlame(n.job.Rank())
+	}
+	for _, rank := range dropped {
+		n.tellBlame(rank, -1)
 	}
 }
 

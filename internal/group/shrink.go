@@ -48,13 +48,17 @@ func (g *Group) Shrink(ctx context.Context) (*Group, error) {
 		return nil, err
 	}
 	g.fence()
-	members := make([]int, len(outcome.Survivors))
-	for i, rank := range outcome.Survivors {
-		members[i] = g.channel.Member(rank)
+	var members, dropped []int
+	for rank := range g.Size() {
+		if _, survives := slices.BinarySearch(outcome.Survivors, rank); survives {
+			members = append(members, g.channel.Member(rank))
+		} else {
+			dropped = append(dropped, g.channel.Member(rank))
+		}
 	}
 	channel := g.succession.channel
 	g.succession = nil
-	g.node.forgive()
+	g.node.forgive(dropped)
 	return g.node.newGroup(channel, members), nil
 }
 

@@ -38,7 +38,7 @@ type tracer struct {
 	mu      sync.Mutex
 	events  []event
 	dropped int
-	blamed  *int          // not yet sent
+	blamed  []int         // not yet sent
 	sent    chan struct{} // closed when all the above has been
 	overdue bool          // an error has waited in vain, and the launcher has taken nothing since
 }
@@ -80,8 +80,8 @@ func (t *tracer) flush() {
 	events, dropped, blamed, sent := t.events, t.dropped, t.blamed, t.sent
 	t.events, t.dropped, t.blamed, t.sent = nil, 0, nil, make(chan struct{})
 	t.mu.Unlock()
-	if blamed != nil {
-		t.job.Blame(*blamed)
+	for _, rank := range blamed {
+		t.job.Blame(rank)
 	}
 	if len(events) > 0 {
 		t.job.Trace(encodeTrace(events, dropped))
@@ -114,15 +114,17 @@ func (t *tracer) hurry() {
 	}
 }
 
-// tellBlame tells the launcher whom this rank blames.
-func (n *node) tellBlame(rank int) {
+// tellBlame tells the launcher whom this rank blames, one after another.
+func (n *node) tellBlame(ranks ...int) {
 	t := n.tracer
 	if t == nil {
-		n.job.Blame(rank)
+		for _, rank := range ranks {
+			n.job.Blame(rank)
+		}
 		return
 	}
 	t.mu.Lock()
-	t.blamed = &rank
+	t.blamed = append(t.blamed, ranks...)
 	t.mu.Unlock()
 	t.hurry()
 }

@@ -9,6 +9,7 @@ import "fmt"
 // It does no I/O and has no clock. The zero value is ready to use.
 type inquiry struct {
 	exits map[int]testimony // by rank
+	order []int             // of those exits
 	first *testimony        // the first failure
 }
 
@@ -22,17 +23,33 @@ func (q *inquiry) record(e exit, blames int) {
 		q.exits = map[int]testimony{}
 	}
 	t := testimony{e, blames}
-	q.exits[e.rank] = t
+	q.exits[e.rank], q.order = t, append(q.order, e.rank)
 	if q.first == nil && e.failed() {
 		q.first = &t
 	}
 }
 
-// supersede records an exit in a job that goes on after failures. The rank has outlived the earlier
-// ones, so they matter only if it blames them.
+// supersede records an exit in a job that goes on after failures. For all that is known, the rank has
+// outlived the earlier ones, so they matter only if it blames them.
 func (q *inquiry) supersede(e exit, blames int) {
 	q.first = nil
 	q.record(e, blames)
+}
+
+// review replaces the guess of supersede, once all have exited, by what the ranks have said. A failure
+// stands unless the job has dropped the rank, or one that ran into it has ended well nonetheless.
+func (q *inquiry) review(dropped func(rank int) bool) {
+	borne := map[int]bool{}
+	for _, t := range q.exits {
+		borne[t.blames] = borne[t.blames] || !t.failed()
+	}
+	q.first = nil
+	for _, rank := range q.order {
+		if t := q.exits[rank]; t.failed() && !borne[rank] && !dropped(rank) {
+			q.first = &t
+			return
+		}
+	}
 }
 
 func (q *inquiry) hasExited(rank int) bool {

@@ -61,6 +61,13 @@ func (c *crew) exited(rank int, how string) (blames int) {
 	return c.rendezvous.Exited(rank, how)
 }
 
+func (c *crew) dropped(rank int) bool {
+	c.mu.Lock()
+	how := c.ends[rank]
+	c.mu.Unlock()
+	return c.rendezvous.Exited(rank, how) == rank
+}
+
 func (c *crew) describe() string {
 	ranks := c.survey()
 	joined := func(r inspect.Rank) bool { return r.State != inspect.Outside && r.State != inspect.Exited }

@@ -24,6 +24,7 @@ type recovery struct {
 	policy      Policy
 	maxRestarts int
 
+	joined       bool // ranks have called Init, and so say whom they go on without
 	restarts     int
 	replacements map[int]bool // the ranks whose running process is one
 	dismissed    bool         // those were never admitted, and have been told to end
@@ -31,7 +32,9 @@ type recovery struct {
 
 // goOnWithout deals with an exit. A replacement that was never admitted has no say in the job's status.
 func (s *supervisor) goOnWithout(e exit) {
-	member := !s.replacements[e.rank] || !s.dismissed && s.roster.admitted(e.rank)
+	admitted := s.roster.admitted(e.rank)
+	member := !s.replacements[e.rank] || !s.dismissed && admitted
+	s.joined = s.joined || admitted
 	delete(s.replacements, e.rank)
 	if blames := s.roster.exited(e.rank, e.how()); member {
 		s.inquiry.supersede(e, blames)

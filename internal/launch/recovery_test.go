@@ -40,6 +40,33 @@ func TestStatusIsThatOfTheCauseNotRecoveredFrom(t *testing.T) {
 	}
 }
 
+func TestStatusOfRanksThatHaveJoinedIsTheSameInAnyOrder(t *testing.T) {
+	for name, test := range map[string]struct {
+		codes  []int // by rank
+		blames map[int]int
+		drops  []int
+		status int
+	}{
+		"the failed rank was dropped":    {[]int{0, 3, 0}, nil, []int{1}, 0},
+		"nobody went on without it":      {[]int{0, 3, 0}, nil, nil, 3},
+		"its failure was borne":          {[]int{0, 3, 0}, map[int]int{0: 1}, nil, 0},
+		"one survivor fails of it":       {[]int{0, 3, 1}, map[int]int{0: 1, 2: 1}, nil, 3},
+		"a survivor fails by itself":     {[]int{0, 3, 4}, nil, []int{1}, 4},
+		"a second failure has no remedy": {[]int{1, 3, 4}, map[int]int{0: 2}, []int{1}, 4},
+	} {
+		for _, order := range [][]int{{0, 1, 2}, {0, 2, 1}, {1, 0, 2}, {1, 2, 0}, {2, 0, 1}, {2, 1, 0}} {
+			synctest.Test(t, func(t *testing.T) {
+				f := newFakeRanks(3)
+				f.policy, f.admits, f.blames, f.drops = Continue, true, test.blames, test.drops
+				for _, rank := range order {
+					f.exits <- exited(rank, test.codes[rank])
+				}
+				assert.Equal(t, test.status, Status(f.run(t.Context())), "%s, in the order %v", name, order)
+			})
+		}
+	}
+}
+
 func TestRestartsAreCountedAndReported(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFakeRanks(2)

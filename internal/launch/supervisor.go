@@ -35,8 +35,11 @@ type rankSet interface {
 type roster interface {
 	// exited records an exit, and returns the rank that this one blames, or -1.
 	exited(rank int, how string) (blames int)
-	// admitted reports whether the others have taken in a rank's replacement.
+	// admitted reports whether a rank's running process has got into the job, as a replacement has
+	// once the others have taken it in.
 	admitted(rank int) bool
+	// dropped reports whether the others have shrunk the job to go on without a rank that has exited.
+	dropped(rank int) bool
 	// replace starts another process for a rank that has exited.
 	replace(rank int)
 	// describe returns a table of what the ranks are doing, or "" if none has ever said.
@@ -165,6 +168,9 @@ func (s *supervisor) end(cause error, sig syscall.Signal) {
 func (s *supervisor) result() error {
 	if s.cause != nil {
 		return s.cause
+	}
+	if s.joined {
+		s.inquiry.review(s.roster.dropped)
 	}
 	_, failure := s.inquiry.verdict()
 	return failure

@@ -3,6 +3,7 @@ package launch
 import (
 	"context"
 	"os"
+	"slices"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -19,6 +20,7 @@ type fakeRanks struct {
 	blames  map[int]int
 	output  chan struct{}
 	admits  bool
+	drops   []int
 
 	start time.Time
 	sent  []sentSignal
@@ -64,6 +66,8 @@ func (f *fakeRanks) drained() <-chan struct{} { return f.output }
 func (f *fakeRanks) sweep() {}
 
 func (f *fakeRanks) admitted(int) bool { return f.admits }
+
+func (f *fakeRanks) dropped(rank int) bool { return slices.Contains(f.drops, rank) }
 
 func (f *fakeRanks) replace(int) {}
 

@@ -5,6 +5,9 @@ package launcher
 import (
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -33,6 +36,24 @@ func TestSurvivorsDecideTheStatus(t *testing.T) {
 		assert.Equal(t, []string{"size 2", "size 2"}, j.stdout.lines(), policy)
 		assert.Len(t, j.stderr.lines(), 1, policy)
 	}
+}
+
+func TestTheOrderOfExitsDoesNotDecideTheStatus(t *testing.T) {
+	t.Parallel()
+	finish := filepath.Join(t.TempDir(), "early")
+	j := commrun(t, "-n", "2", "--on-failure", "continue", elasticPath(t), finish, "early").start()
+	eventually(t, func() bool {
+		pid, err := strconv.Atoi(strings.TrimSpace(j.stdout.String()))
+		return err == nil && syscall.Kill(pid, 0) != nil
+	}, "the survivor has not exited")
+	require.NoError(t, os.WriteFile(finish, nil, 0o600))
+	j.expect(0)
+
+	finish = filepath.Join(t.TempDir(), "late")
+	j = commrun(t, "-n", "2", "--on-failure", "continue", elasticPath(t), finish, "late").start()
+	eventually(t, func() bool { return j.stderr.String() != "" }, "no failure was reported")
+	require.NoError(t, os.WriteFile(finish, nil, 0o600))
+	j.expect(3)
 }
 
 func TestJobThatDoesNotRecoverHasTheStatusOfTheCause(t *testing.T) {

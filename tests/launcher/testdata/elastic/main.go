@@ -1,5 +1,6 @@
 // Elastic loses rank 0, shrinks, and prints its size. With the argument "grow" it first takes in a
-// replacement; any other names a file for which it waits before it exits.
+// replacement; any other names a file for which it waits before it exits. "early" or "late" after the
+// file chooses [exitOutOfOrder] instead.
 package main
 
 import (
@@ -16,6 +17,10 @@ import (
 func main() {
 	ctx := context.Background()
 	c := must(comm.Init(ctx))
+	if len(os.Args) > 2 {
+		exitOutOfOrder(ctx, c, os.Args[2] == "early", os.Args[1])
+		return
+	}
 	if size := c.Size(); !c.Joined() {
 		_ = collectives.Barrier(ctx, c) // it may fail already on some ranks
 		if c.Rank() == 0 {
@@ -31,9 +36,15 @@ func main() {
 	}
 	fmt.Println("size", must(collectives.AllReduceOne(ctx, c, 1, collectives.Sum)))
 	c.Close()
-	for os.Args[1] != "grow" {
-		if _, err := os.Stat(os.Args[1]); err == nil {
-			break
+	if os.Args[1] != "grow" {
+		await(os.Args[1])
+	}
+}
+
+func await(file string) {
+	for {
+		if _, err := os.Stat(file); err == nil {
+			return
 		}
 		time.Sleep(10 * time.Millisecond)
 	}
