@@ -3,7 +3,13 @@ package reduce
 // Copy is like the built-in copy, but uses ordinary stores whatever the size. The built-in changes to
 // REP MOVSB or non-temporal stores as the size grows, which slows a core that is about to read the
 // result. dst and src must not overlap.
-func Copy(dst, src []byte) { active.copyBytes(dst, src, cached) }
+func Copy(dst, src []byte) {
+	if head := toCacheLine(dst); head > 0 && min(len(dst), len(src)) >= 4<<10 { // or every other store would span two lines
+		copy(dst[:head], src)
+		dst, src = dst[head:], src[head:]
+	}
+	active.copyBytes(dst, src, cached)
+}
 
 // Stream is like [Copy], but bypasses the cache where the CPU can.
 func Stream(dst, src []byte) { active.streamBytes(dst, src) }

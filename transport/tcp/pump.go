@@ -17,6 +17,7 @@ type pump struct {
 	conn    net.Conn
 	wake    func()
 	workers sync.WaitGroup
+	taken   bytes.Buffer // what the lane has yet to read of an earlier in
 
 	mu                sync.Mutex
 	changed           sync.Cond
@@ -81,19 +82,34 @@ func (p *pump) notify() {
 	}
 }
 
-func (p *pump) Read(vector [][]byte) (int, error) {
+// Peek takes all that has arrived at once, which lets the reading goroutine go on meanwhile.
+func (p *pump) Peek() ([]byte, error) {
+	if p.taken.Len() > 0 {
+		return p.taken.Bytes(), nil
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.in.Len() == 0 {
-		return 0, p.readErr
+		return nil, p.readErr
 	}
-	got := 0
-	for _, b := range vector {
-		got += copy(b, p.in.Next(len(b)))
-	}
+	p.in, p.taken = p.taken, p.in
 	p.changed.Broadcast()
-	return got, nil
+	return p.taken.Bytes(), nil
 }
+
+func (p *pump) Discard(n int) { p.taken.Next(n) }
+
+func (p *pump) Read(vector [][]byte, _ bool) (got int, err error) {
+	_, err = p.Peek()
+	for _, b := range vector {
+		got += copy(b, p.taken.Next(len(b)))
+	}
+	return got, err
+}
+
+func (*pump) Room(int) []byte { return nil }
+
+func (p *pump) Commit(room []byte) (int, error) { return p.Write([][]byte{room}) }
 
 func (p *pump) Write(vector [][]byte) (int, error) {
 	p.mu.Lock()
@@ -110,7 +126,7 @@ func (p *pump) Arm(writing bool) (transport.Event, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.armed = true
-	return transport.Event{}, p.in.Len() == 0 && p.readErr == nil && (!writing || p.out.Len() == pumpBuffer)
+	return transport.Event{}, p.in.Len()+p.taken.Len() == 0 && p.readErr == nil && (!writing || p.out.Len() == pumpBuffer)
 }
 
 // Settle never reports true: the only portable proof of delivery is that the peer hangs up.

@@ -76,42 +76,66 @@ func (s *socket) Write(vector [][]byte) (int, error) {
 	return outcome(send(s.fd, s.gather))
 }
 
-// Read serves short reads from a buffer, and lets long ones land in place.
-func (s *socket) Read(vector [][]byte) (int, error) {
+func (s *socket) Room(n int) []byte {
+	if n > smallIO {
+		return nil
+	}
+	s.gather = slices.Grow(s.gather[:0], n)[:n]
+	return s.gather
+}
+
+func (s *socket) Commit(room []byte) (int, error) { return outcome(send(s.fd, room)) }
+
+func (s *socket) Peek() (_ []byte, err error) {
 	if len(s.unread) == 0 {
-		if s.drained {
-			// The caller reads until it gets nothing. Saying so now spares it a system call
-			// between a message's arrival and its use.
-			s.drained = false
-			return 0, nil
-		}
-		var n int
-		var errno unix.Errno
-		direct, room := length(vector), readAhead
-		if packed(vector, direct) {
-			direct, room = 0, min(max(direct, readAhead), packSize)
-			s.ahead = slices.Grow(s.ahead[:0], room)[:room]
-			n, errno = recv(s.fd, s.ahead)
-		} else {
-			n, errno = s.calls.do(unix.SYS_RECVMSG, s.fd, vector, s.ahead[:room])
-		}
-		if errno != 0 {
-			return outcome(0, errno)
-		}
-		if n == 0 {
-			return 0, io.EOF
-		}
-		s.unread, s.drained = s.ahead[:max(n-direct, 0)], n < direct+room
-		if direct > 0 {
-			return min(n, direct), nil
-		}
+		_, err = s.fill(nil, 0, readAhead)
 	}
-	got := 0
-	for _, b := range vector {
-		n := copy(b, s.unread)
-		s.unread, got = s.unread[n:], got+n
+	return s.unread, err
+}
+
+func (s *socket) Discard(n int) { s.unread = s.unread[n:] }
+
+// Read serves short reads from a buffer, and lets long ones land in place.
+func (s *socket) Read(vector [][]byte, _ bool) (got int, err error) {
+	if len(s.unread) == 0 {
+		size := length(vector)
+		if !packed(vector, size) {
+			return s.fill(vector, size, readAhead)
+		}
+		_, err = s.fill(nil, 0, min(max(size, readAhead), packSize))
 	}
-	return got, nil
+	for i := 0; i < len(vector) && got < len(s.unread); i++ {
+		got += copy(vector[i], s.unread[got:])
+	}
+	s.Discard(got)
+	return got, err
+}
+
+// fill reads into a vector of the given size, and up to room bytes ahead. It returns how many went to the vector.
+func (s *socket) fill(vector [][]byte, size, room int) (int, error) {
+	if s.drained {
+		// The caller reads until it gets nothing. Saying so now spares it a system call
+		// between a message's arrival and its use.
+		s.drained = false
+		return 0, nil
+	}
+	var (
+		n     int
+		errno unix.Errno
+	)
+	if s.ahead = slices.Grow(s.ahead[:0], room)[:room]; size == 0 {
+		n, errno = recv(s.fd, s.ahead)
+	} else {
+		n, errno = s.calls.do(unix.SYS_RECVMSG, s.fd, vector, s.ahead)
+	}
+	switch {
+	case errno != 0:
+		return outcome(0, errno)
+	case n == 0:
+		return 0, io.EOF
+	}
+	s.unread, s.drained = s.ahead[:max(n-size, 0)], n < size+room
+	return min(n, size), nil
 }
 
 // packed reports whether a vector of this many bytes goes through one buffer.

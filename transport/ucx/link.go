@@ -158,18 +158,39 @@ func (k *link) Write(vector [][]byte) (written int, err error) {
 	return written, err
 }
 
+// Room implements [stream.Pipe].
+func (*link) Room(int) []byte { return nil }
+
+// Commit implements [stream.Pipe].
+func (k *link) Commit(room []byte) (int, error) { return k.Write([][]byte{room}) }
+
+// Peek implements [stream.Pipe].
+func (k *link) Peek() ([]byte, error) {
+	if k.ready.count == 0 {
+		return nil, k.ending
+	}
+	return k.ready.first.span.Bytes[k.ready.first.read:], nil
+}
+
+// Discard implements [stream.Pipe].
+func (k *link) Discard(n int) {
+	f := k.ready.first
+	if f.read += n; f.read == len(f.span.Bytes) {
+		k.spent.push(k.ready.pop())
+	}
+}
+
 // Read implements [stream.Pipe].
-func (k *link) Read(vector [][]byte) (read int, err error) {
+func (k *link) Read(vector [][]byte, _ bool) (read int, err error) {
 	if k.ready.count == 0 {
 		return 0, k.ending
 	}
 	for _, b := range vector {
 		for len(b) > 0 && k.ready.count > 0 {
-			f := k.ready.first
-			n := copy(b, f.span.Bytes[f.read:])
-			if b, read, f.read = b[n:], read+n, f.read+n; f.read == len(f.span.Bytes) {
-				k.spent.push(k.ready.pop())
-			}
+			front, _ := k.Peek() // it fails only when nothing is ready
+			n := copy(b, front)
+			k.Discard(n)
+			b, read = b[n:], read+n
 		}
 	}
 	return read, nil

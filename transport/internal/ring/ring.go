@@ -1,9 +1,9 @@
 // Package ring is a stream of bytes in each direction through memory that two ranks share.
 //
-// Each direction is a ring of records: a 64-bit length, then the bytes, padded to a cache line.
-// The reader polls the length of the next record, so a short write and the news of it travel in one
-// line. The writer zeroes that length before it publishes the record in front of it, so old bytes
-// are never taken for one.
+// Each direction is a ring of records: a 64-bit head, then the bytes, padded to a cache line.
+// The reader polls the head of the next record, so a short write and the news of it travel in one
+// line. A head has the record's position as well as its length, so an old one is never taken for new.
+// Old data that happen to look like the next head are wiped before the record in front is published.
 package ring
 
 import (
@@ -12,16 +12,21 @@ import (
 	"sync/atomic"
 
 	"github.com/tutti-go/tutti/internal/elem"
+	"github.com/tutti-go/tutti/internal/reduce"
 	"github.com/tutti-go/tutti/transport"
 )
 
 const (
 	line       = 64
-	lengthSize = 8
+	headSize   = 8
+	lengthBits = 24 // the low ones of a head
 
-	// A long write is cut into this many records for each turn of the ring, so that the reader
-	// copies one out while the writer copies the next in.
-	pieces = 8
+	// A long write is cut into at least this many records for each turn of the ring, so that the
+	// reader copies one out while the writer copies the next in.
+	pieces = 16
+
+	// A write starts with a record of this size, and doubles it, so that the reader can start early.
+	firstPiece = 4 << 10
 
 	// The control blocks take a page, and the rings follow.
 	controlSize = 4096
@@ -55,6 +60,7 @@ type Pipe struct {
 	in, out      []byte
 	wakePeer     func()
 	hungUp       atomic.Bool
+	courier      reduce.Courier
 
 	// Positions count bytes since the start, and never wrap.
 	written   uint64 // the next record goes here
@@ -96,9 +102,16 @@ func New(memory []byte, side Side, wakePeer func()) (*Pipe, error) {
 
 func from(ring []byte, position uint64) []byte { return ring[position&uint64(len(ring)-1):] }
 
-func recordSize(n int) uint64 { return uint64(lengthSize+n+line-1) &^ (line - 1) }
+func recordSize(n int) uint64 { return uint64(headSize+n+line-1) &^ (line - 1) }
 
-// room returns how long a record may be, in whole lines. One line is kept for the next length.
+// mark returns the head of a record at a position, less the length. It is never 0.
+func mark(position uint64) uint64 { return position<<lengthBits | 1<<lengthBits }
+
+func headAt(ring []byte, position uint64) *atomic.Uint64 {
+	return elem.At[atomic.Uint64](from(ring, position))
+}
+
+// room returns how long a record may be, in whole lines. One line is kept for the next head.
 func (p *Pipe) room(want uint64) uint64 {
 	if p.limit-p.written < want+line {
 		p.limit = p.theirs.consumed.Load() + uint64(len(p.out))
@@ -115,69 +128,106 @@ func (p *Pipe) Write(vector [][]byte) (int, error) {
 	sent := 0
 	for sent < total {
 		record := from(p.out, p.written)
-		size := p.room(min(recordSize(total-sent), uint64(min(len(record), len(p.out)/pieces))))
+		size := p.room(min(recordSize(min(total-sent, max(sent, firstPiece))), uint64(min(len(record), len(p.out)/pieces))))
 		if size == 0 {
 			break
 		}
-		n := min(total-sent, int(size)-lengthSize)
-		p.written += size
-		*elem.At[uint64](from(p.out, p.written)) = 0
-		for body := record[lengthSize:][:n]; len(body) > 0; {
-			copied := copy(body, vector[0])
+		n := min(total-sent, int(size)-headSize)
+		for body := record[headSize:][:n]; len(body) > 0; {
+			copied := p.courier.Copy(body, vector[0])
 			if body = body[copied:]; copied == len(vector[0]) {
 				vector = vector[1:]
 			} else {
 				vector[0] = vector[0][copied:]
 			}
 		}
-		elem.At[atomic.Uint64](record).Store(uint64(n))
-		p.wake(armedForData)
+		p.publish(n)
 		sent += n
 	}
 	return sent, nil
 }
 
-// Read fills as much of vector as it can. It returns [io.EOF] when the peer has hung up and all
-// that it wrote has been read.
-func (p *Pipe) Read(vector [][]byte) (int, error) {
+// Room returns the place of a write of n bytes, or nil if they would not be one short record.
+func (p *Pipe) Room(n int) []byte {
+	if record, size := from(p.out, p.written), recordSize(n); n < firstPiece && size <= uint64(len(record)) && p.room(size) == size {
+		return record[headSize:][:n]
+	}
+	return nil
+}
+
+// Commit writes what [Pipe.Room] has just returned.
+func (p *Pipe) Commit(room []byte) (int, error) {
+	p.publish(len(room))
+	return len(room), nil
+}
+
+func (p *Pipe) publish(n int) {
+	at := p.written
+	p.written += recordSize(n)
+	if next := headAt(p.out, p.written); next.Load()^mark(p.written) < 1<<lengthBits {
+		next.Store(0)
+	}
+	headAt(p.out, at).Store(mark(at) | uint64(n))
+	p.wake(armedForData)
+}
+
+// Peek returns what is left of the first record. It returns [io.EOF] when the peer has hung up and
+// all that it wrote has been read.
+func (p *Pipe) Peek() ([]byte, error) {
+	if len(p.unread) > 0 {
+		return p.unread, nil
+	}
+	hungUp := p.hungUp.Load() // before the head, or a last record could slip between the two
+	record := from(p.in, p.read)
+	switch n := elem.At[atomic.Uint64](record).Load() ^ mark(p.read); {
+	case n >= 1<<lengthBits && hungUp:
+		return nil, io.EOF
+	case n >= 1<<lengthBits:
+		return nil, nil
+	case n == 0 || n > uint64(len(record)-headSize):
+		return nil, errOverrun
+	default:
+		p.unread = record[headSize:][:n]
+		p.read += recordSize(int(n))
+		return p.unread, nil
+	}
+}
+
+var errOverrun = errors.New("a record is empty or overruns its ring")
+
+// Discard drops the first n bytes of what [Pipe.Peek] has returned.
+func (p *Pipe) Discard(n int) {
+	if p.unread = p.unread[n:]; len(p.unread) == 0 && p.read-p.published >= uint64(len(p.in)/pieces) {
+		p.published = p.read
+		p.mine.consumed.Store(p.read)
+		p.wake(armedForRoom)
+	}
+}
+
+// Read fills as much of vector as it can.
+func (p *Pipe) Read(vector [][]byte, cold bool) (int, error) {
 	got := 0
 	for _, b := range vector {
 		for len(b) > 0 {
-			if len(p.unread) == 0 {
-				if ok, err := p.nextRecord(); !ok {
-					if got > 0 {
-						err = nil
-					}
-					return got, err
-				}
+			unread, err := p.Peek()
+			n := min(len(b), len(unread))
+			switch {
+			case n == 0 && got > 0:
+				return got, nil
+			case n == 0:
+				return 0, err
+			case cold:
+				reduce.Stream(b, unread)
+			case n >= 2<<10:
+				reduce.Copy(b, unread)
+			default:
+				copy(b, unread)
 			}
-			n := copy(b, p.unread)
-			b, p.unread, got = b[n:], p.unread[n:], got+n
-			if len(p.unread) == 0 && p.read-p.published >= uint64(len(p.in)/pieces) {
-				p.published = p.read
-				p.mine.consumed.Store(p.read)
-				p.wake(armedForRoom)
-			}
+			p.Discard(n)
+			b, got = b[n:], got+n
 		}
 	}
 	return got, nil
-}
-
-func (p *Pipe) nextRecord() (bool, error) {
-	hungUp := p.hungUp.Load() // before the length, or a last record could slip between the two
-	record := from(p.in, p.read)
-	switch n := elem.At[atomic.Uint64](record).Load(); {
-	case n == 0 && hungUp:
-		return false, io.EOF
-	case n == 0:
-		return false, nil
-	case n > uint64(len(record)-lengthSize):
-		return false, errors.New("a record overruns its ring")
-	default:
-		p.unread = record[lengthSize:][:n]
-		p.read += recordSize(int(n))
-		return true, nil
-	}
 }
 
 // Arm asks the peer for a wake-up, and reports whether there is still nothing to do.
@@ -190,7 +240,7 @@ func (p *Pipe) Arm(writing bool) (transport.Event, bool) {
 	} else {
 		p.mine.armed.Store(armedForData)
 	}
-	busy := len(p.unread) > 0 || elem.At[atomic.Uint64](from(p.in, p.read)).Load() != 0 ||
+	busy := len(p.unread) > 0 || headAt(p.in, p.read).Load()^mark(p.read) < 1<<lengthBits ||
 		p.hungUp.Load() || writing && p.room(line) > 0
 	return transport.Event{}, !busy
 }

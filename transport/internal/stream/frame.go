@@ -39,6 +39,7 @@ const (
 const (
 	flagContinues = 1 << iota // it is not the first of its put
 	flagLast
+	flagCold // its put is too long for any cache
 )
 
 // signalHeader returns the header of a put's last frame. That is the notice, or has Kind 0, the stream
@@ -66,18 +67,29 @@ var le = binary.LittleEndian
 
 func (p *prefix) encode(b *[prefixSize]byte) {
 	le.PutUint64(b[0:], uint64(p.kind)|uint64(p.flags)<<8|uint64(p.segments)<<16|uint64(p.payload)<<32)
-	le.PutUint64(b[8:], uint64(p.header.Kind)|uint64(p.header.Tag)<<32)
-	le.PutUint64(b[16:], p.header.Context)
-	le.PutUint64(b[24:], p.header.Args[0])
-	le.PutUint64(b[32:], p.header.Args[1])
-	le.PutUint64(b[40:], p.header.Args[2])
+	encodeHeader(b, &p.header)
+}
+
+func encodeHeader(b *[prefixSize]byte, h *transport.Header) {
+	le.PutUint64(b[8:], uint64(h.Kind)|uint64(h.Tag)<<32)
+	le.PutUint64(b[16:], h.Context)
+	le.PutUint64(b[24:], h.Args[0])
+	le.PutUint64(b[32:], h.Args[1])
+	le.PutUint64(b[40:], h.Args[2])
 }
 
 func (p *prefix) decode(b *[prefixSize]byte) error {
 	payload := le.Uint32(b[4:])
 	p.kind, p.flags, p.segments, p.payload = frameKind(b[0]), b[1], int(le.Uint16(b[2:])), int(payload)
 	p.header.Kind, p.header.Tag, p.header.Context = le.Uint32(b[8:]), le.Uint32(b[12:]), le.Uint64(b[16:])
-	p.header.Args = [3]uint64{le.Uint64(b[24:]), le.Uint64(b[32:]), le.Uint64(b[40:])}
+	p.header.Args[0], p.header.Args[1], p.header.Args[2] = le.Uint64(b[24:]), le.Uint64(b[32:]), le.Uint64(b[40:])
+	if p.kind == frameMessage && p.segments == 0 && payload <= maxPayload {
+		return nil
+	}
+	return p.check(payload)
+}
+
+func (p *prefix) check(payload uint32) error {
 	listed := p.kind == framePut || p.kind == frameGet
 	if p.kind < frameMessage || p.kind > frameBye || payload > maxPayload || p.segments > maxSegments || p.segments > 0 && !listed || payload > 0 && p.kind > frameGet && p.kind != frameReply {
 		return fmt.Errorf("bad frame of kind %d with %d segments and %d bytes", p.kind, p.segments, payload)

@@ -22,7 +22,7 @@ type replay struct {
 	written []byte
 }
 
-func (r *replay) Read(vector [][]byte) (n int, err error) {
+func (r *replay) Read(vector [][]byte, _ bool) (n int, err error) {
 	if len(r.data) == 0 {
 		return 0, io.EOF
 	}
@@ -38,6 +38,15 @@ func (r *replay) Write(vector [][]byte) (int, error) {
 	r.written = append(r.written, b...)
 	return len(b), nil
 }
+
+func (r *replay) Peek() ([]byte, error) {
+	if len(r.data) == 0 {
+		return nil, io.EOF
+	}
+	return r.data[:min(len(r.data), r.portion)], nil
+}
+
+func (r *replay) Discard(n int) { r.data = r.data[n:] }
 
 func (*replay) Nudge() {}
 func (*replay) Close() {}

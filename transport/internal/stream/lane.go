@@ -12,8 +12,19 @@ import (
 // A Pipe is a stream of bytes in each direction. No method blocks.
 type Pipe interface {
 	// Read and Write move as many bytes as they can at once, perhaps none. They may change vector.
-	Read(vector [][]byte) (int, error)
+	// cold is a hint that nobody will look at vector before it has left the cache.
+	Read(vector [][]byte, cold bool) (int, error)
 	Write(vector [][]byte) (int, error)
+
+	// Peek is a Read that returns the pipe's own memory, and some bytes whenever Read would. They stay
+	// valid, and at the front, until Discard drops the first n of them.
+	Peek() ([]byte, error)
+	Discard(n int)
+
+	// Room returns the pipe's own memory for a Write of n bytes, or nil if it has none. The next call
+	// must be Commit, which writes it.
+	Room(n int) []byte
+	Commit(room []byte) (int, error)
 
 	// Arm is [transport.Lane.Arm] for a lane that wants to read, and perhaps to write.
 	Arm(writing bool) (event transport.Event, idle bool)

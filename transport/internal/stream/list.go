@@ -211,6 +211,9 @@ func (l *Lane) frameList(o *op) {
 	if o.framed {
 		p.flags = flagContinues
 	}
+	if o.streaming = o.streaming || o.nextIsFramed() && len(o.list[o.at].Local) >= streamSize; o.streaming {
+		p.flags |= flagCold
+	}
 	out.head = append(out.head[:0], out.prefix[:]...)
 	out.parts.addNowhere(1) // a place for the head, which is still growing
 	for o.nextIsFramed() && p.segments < maxSegments && p.payload < maxPayload {

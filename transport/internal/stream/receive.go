@@ -16,7 +16,6 @@ type inbound struct {
 	listing bool // parts is the descriptors
 	landing bool // parts is the payload
 	parts   parts
-	vector  [1][]byte
 
 	descriptors []byte
 	done        transport.Completion // of the arriving message
@@ -26,21 +25,27 @@ type inbound struct {
 	heard       bool                 // the peer has sent something
 }
 
-// frameCost is what a frame counts for in the budget beyond its bytes.
-const frameCost = pollBudget / 64
+// readCost is what a read counts for in the budget beyond its bytes.
+const readCost = pollBudget / 128
 
 // receive reads what the pipe has, within the budget. An error ends the lane.
 func (l *Lane) receive(sink transport.Sink) (moved bool, err error) {
 	in := &l.in
-	for budget := pollBudget; budget > 0 && l.pipe != nil; {
+	for budget := pollBudget; budget > 0 && l.pipe != nil; moved = true {
 		var n int
-		if in.got < prefixSize {
-			in.vector[0] = in.raw[in.got:]
-			n, err = l.pipe.Read(in.vector[:])
-			in.got += n
-		} else {
-			n, err = l.pipe.Read(in.parts.hold())
+		if in.got == prefixSize {
+			n, err = l.pipe.Read(in.parts.hold(), in.prefix.flags&flagCold != 0)
 			in.parts.advance(n)
+		} else {
+			var front []byte
+			if front, err = l.pipe.Peek(); len(front) > 0 {
+				in.heard = true
+				if n = l.deliver(sink, front); n == 0 {
+					n = copy(in.raw[in.got:], front)
+					in.got += n
+					l.pipe.Discard(n)
+				}
+			}
 		}
 		if err != nil {
 			return true, pipeError{err}
@@ -48,15 +53,33 @@ func (l *Lane) receive(sink transport.Sink) (moved bool, err error) {
 		if n == 0 {
 			break
 		}
-		moved, in.heard, budget = true, true, budget-n
+		budget -= n + readCost
 		for in.got == prefixSize && in.parts.empty() && l.pipe != nil {
 			if err := l.proceed(sink); err != nil {
 				return true, err
 			}
-			budget -= frameCost / 2
 		}
 	}
 	return moved, nil
+}
+
+// deliver hands over a message that lies whole at the front of the pipe, and returns its frame's size,
+// or 0 if there is none. That is the end of a short message, which so skips all the steps below.
+func (l *Lane) deliver(sink transport.Sink, front []byte) int {
+	p := &l.in.prefix
+	if l.in.got > 0 || len(front) < prefixSize || p.decode((*[prefixSize]byte)(front)) != nil || p.kind != frameMessage || p.payload > len(front)-prefixSize {
+		return 0
+	}
+	size := prefixSize + p.payload
+	dst, done := sink.Receive(l.peer, &p.header, p.payload)
+	if l.pipe != nil { // or the sink has closed the lane, and front with it
+		copy(dst, front[prefixSize:size])
+		l.pipe.Discard(size)
+	}
+	if done != nil {
+		done.Complete(l.err)
+	}
+	return size
 }
 
 // proceed moves on when a section of the frame is complete.

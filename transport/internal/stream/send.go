@@ -32,17 +32,29 @@ type outbound struct {
 
 // Send implements [transport.Lane].
 func (l *Lane) Send(h transport.Header, data [][]byte) error {
-	p := prefix{kind: frameMessage, header: h}
+	size := 0
 	for _, b := range data {
-		p.payload += len(b)
+		size += len(b)
 	}
-	if p.payload > maxPayload {
-		return fmt.Errorf("a message of %d bytes is over the limit of %d", p.payload, maxPayload)
+	if l.pipe != nil && l.out.queue.head == nil && !l.leaving && !l.out.failed && len(data) == 1 {
+		if room := l.pipe.Room(prefixSize + size); room != nil {
+			le.PutUint64(room, uint64(frameMessage)|uint64(size)<<32)
+			encodeHeader((*[prefixSize]byte)(room), &h)
+			copy(room[prefixSize:], data[0])
+			if n, err := l.pipe.Commit(room); n < len(room) {
+				l.out.failed = err != nil
+				l.backlog(len(room)).keep(room[n:])
+			}
+			return nil
+		}
+	}
+	if size > maxPayload {
+		return fmt.Errorf("a message of %d bytes is over the limit of %d", size, maxPayload)
 	}
 	if err := l.usable(); err != nil {
 		return err
 	}
-	l.sendFrame(&p, data)
+	l.sendFrame(&prefix{kind: frameMessage, payload: size, header: h}, data)
 	return nil
 }
 
@@ -55,32 +67,35 @@ func (l *Lane) sendFrame(p *prefix, data [][]byte) {
 		size++
 	}
 	if l.pipe != nil && out.queue.head == nil && len(data) <= maxSegments {
-		out.vector = append(out.vector[:0], out.prefix[:])
-		for _, b := range data { //nolint:staticcheck // a call of memmove costs more than this short loop
-			out.vector = append(out.vector, b)
-		}
+		out.vector = append(append(out.vector[:0], out.prefix[:]), data...)
 		written = l.write(out.vector)
-		for i := range data {
-			out.vector[1+i] = nil
-		}
-		if written == size {
+		if clear(out.vector); written == size {
 			return
 		}
 	}
-	o := out.queue.tail
-	if o == nil || o.kind != opRaw || len(o.bytes)+size > maxBacklog/2 {
-		o = l.newOp(opRaw)
-		out.queue.push(o)
-	}
+	o := l.backlog(size)
 	keep := func(b []byte) {
 		skip := min(written, len(b))
-		o.bytes, written = append(o.bytes, b[skip:]...), written-skip
+		written -= skip
+		o.keep(b[skip:])
 	}
 	keep(out.prefix[:])
 	for _, b := range data {
 		keep(b)
 	}
 }
+
+// backlog returns the op that is to keep what the pipe has not taken of a frame of this size.
+func (l *Lane) backlog(size int) *op {
+	o := l.out.queue.tail
+	if o == nil || o.kind != opRaw || len(o.bytes)+size > maxBacklog/2 {
+		o = l.newOp(opRaw)
+		l.out.queue.push(o)
+	}
+	return o
+}
+
+func (o *op) keep(b []byte) { o.bytes = append(o.bytes, b...) }
 
 func (l *Lane) write(vector [][]byte) int {
 	if l.out.failed {
