@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"sync"
 
 	"github.com/tutti-go/tutti/internal/call"
 	"github.com/tutti-go/tutti/internal/elem"
@@ -39,8 +38,9 @@ type Status struct {
 // A short message is usually sent at once, but Send may wait until the message is received: two ranks
 // that both send first should use [SendRecv] or [StartSend]. Cancelling it then withdraws the message.
 func Send[T any](ctx context.Context, c *Comm, src []T, to, tag int) error {
-	_, err := c.exchange(ctx, "send", transfer{peer: NoRank}, describe(src, to, tag), nil)
-	return err
+	var out transfer
+	describe(&out, src, to, tag)
+	return c.exchange(ctx, "send", nil, &out)
 }
 
 // Recv receives a message into the start of dst.
@@ -49,20 +49,26 @@ func Send[T any](ctx context.Context, c *Comm, src []T, to, tag int) error {
 // the message, leaves dst as it was and breaks nothing; the status still describes the message.
 // Nor does cancelling break anything, unless a message has begun to arrive and would be lost.
 func Recv[T any](ctx context.Context, c *Comm, dst []T, from, tag int) (Status, error) {
-	return c.exchange(ctx, "recv", describe(dst, from, tag), transfer{peer: NoRank}, nil)
+	var in transfer
+	describe(&in, dst, from, tag)
+	err := c.exchange(ctx, "recv", &in, nil)
+	return in.status(), err
 }
 
 // RecvAppend receives a message of any length, appends it to dst as append would, and returns the
 // result. After an error it returns dst.
 func RecvAppend[T any](ctx context.Context, c *Comm, dst []T, from, tag int) ([]T, Status, error) {
-	return recvAppend(ctx, c, "recvappend", dst, describe(dst[len(dst):cap(dst)], from, tag))
+	var in transfer
+	describe(&in, dst[len(dst):cap(dst)], from, tag)
+	return recvAppend(ctx, c, "recvappend", dst, &in)
 }
 
-func recvAppend[T any](ctx context.Context, c *Comm, verb string, dst []T, in transfer) ([]T, Status, error) {
+func recvAppend[T any](ctx context.Context, c *Comm, verb string, dst []T, in *transfer) ([]T, Status, error) {
 	size := elem.SizeOf[T]()
-	stretch := &match.Stretch{Allowed: true, Unit: size, Before: len(dst) * size}
-	status, err := c.exchange(ctx, verb, in, transfer{peer: NoRank}, stretch)
-	switch n, room := len(dst)+status.Count, stretch.Memory; {
+	in.Stretch = &match.Stretch{Allowed: true, Unit: size, Before: len(dst) * size}
+	err := c.exchange(ctx, verb, in, nil)
+	status := in.status()
+	switch n, room := len(dst)+status.Count, in.Stretch.Memory; {
 	case err != nil:
 		return dst, status, err
 	case n <= cap(dst):
@@ -78,99 +84,107 @@ func recvAppend[T any](ctx context.Context, c *Comm, verb string, dst []T, in tr
 // SendRecv sends and receives at once, so that ranks in a ring or a pair do not wait for each other.
 // dst and src may be the same slice, at the cost of a copy, but must not overlap otherwise.
 func SendRecv[T any](ctx context.Context, c *Comm, dst []T, from int, src []T, to, tag int) (Status, error) {
-	in, out := describe(dst, from, tag), describe(src, to, tag)
-	if from != NoRank && to != NoRank && elem.Overlap(in.data, out.data) {
-		if !elem.Same(in.data, out.data) {
+	var in, out transfer
+	describe(&in, dst, from, tag)
+	describe(&out, src, to, tag)
+	if from != NoRank && to != NoRank && elem.Overlap(in.Data, out.Data) {
+		if !elem.Same(in.Data, out.Data) {
 			return Status{}, wrap("sendrecv", errors.New("dst and src overlap without being the same slice"))
 		}
-		out.data = bytes.Clone(out.data)
+		out.Data = bytes.Clone(out.Data)
 	}
-	return c.exchange(ctx, "sendrecv", in, out, nil)
+	err := c.exchange(ctx, "sendrecv", &in, &out)
+	return in.status(), err
 }
 
 // A transfer is one side of a message, with its type erased.
 type transfer struct {
-	data      []byte
-	what      call.Call
-	peer, tag int
-	err       error // the type is not one that can be sent
+	match.Side
+	err error // the type is not one that can be sent
 }
 
-func describe[T any](s []T, peer, tag int) transfer {
-	t, err := elem.Of[T]()
-	if err != nil {
-		return transfer{err: err}
+// describe fills in t, since returning so large a struct would take a tenth of a short message's time.
+func describe[T any](t *transfer, s []T, peer, tag int) {
+	var kind elem.Type
+	kind, t.err = elem.Of[T]()
+	t.Data, t.What, t.Peer, t.Tag = elem.Bytes(s), call.New(call.Message, kind, len(s), 0, 0), peer, tag
+}
+
+// side returns what there is to do of a transfer, which may be nil.
+func (t *transfer) side() *match.Side {
+	if t == nil || t.Peer == NoRank {
+		return nil
 	}
-	return transfer{data: elem.Bytes(s), what: call.New(call.Message, t, len(s), 0, 0), peer: peer, tag: tag}
+	return &t.Side
+}
+
+// status describes the message that a receive took.
+func (t *transfer) status() Status {
+	if t.Peer == NoRank {
+		return Status{Source: NoRank, Tag: AnyTag}
+	}
+	return Status{Source: t.Peer, Tag: t.Tag, Count: t.Count}
+}
+
+// plain reports whether a transfer is absent, or is sure to pass [Comm.check].
+func (t *transfer) plain(size int) bool {
+	return t == nil || t.err == nil && uint(t.Peer) < uint(size) && uint(t.Tag) <= math.MaxInt32
 }
 
 // check says why a transfer cannot start, if so.
 func (c *Comm) check(t *transfer, receiving bool) error {
 	switch {
-	case t.err != nil || t.peer == NoRank:
+	case t == nil:
+		return nil
+	case t.err != nil || t.Peer == NoRank:
 		return t.err
-	case !receiving && (t.peer == AnySource || t.tag == AnyTag):
+	case !receiving && (t.Peer == AnySource || t.Tag == AnyTag):
 		return errors.New("AnySource and AnyTag are only for receiving: a send needs a rank and a tag")
-	case (t.peer < 0 || t.peer >= c.Size()) && t.peer != AnySource:
-		return fmt.Errorf("rank %d is out of range: the communicator has ranks 0 to %d", t.peer, c.Size()-1)
-	case (t.tag < 0 || t.tag > math.MaxInt32) && t.tag != AnyTag:
-		return fmt.Errorf("tag %d is out of range: want 0 to %d", t.tag, math.MaxInt32)
+	case (t.Peer < 0 || t.Peer >= c.Size()) && t.Peer != AnySource:
+		return fmt.Errorf("rank %d is out of range: the communicator has ranks 0 to %d", t.Peer, c.Size()-1)
+	case (t.Tag < 0 || t.Tag > math.MaxInt32) && t.Tag != AnyTag:
+		return fmt.Errorf("tag %d is out of range: want 0 to %d", t.Tag, math.MaxInt32)
 	}
 	return nil
 }
 
-// admit says why a pair of transfers cannot start, if so.
-func (c *Comm) admit(ctx context.Context, in, out *transfer) error {
+// admit says why a pair of transfers cannot start, if so. in then has the zero status.
+func (c *Comm) admit(ctx context.Context, in, out *transfer) (err error) {
 	if c == nil {
-		return group.ErrNil
+		err = group.ErrNil
+	} else if err = cmp.Or(ctx.Err(), c.group().Channel().Err()); err != nil {
+		err = c.group().Explain(ctx, err)
+	} else {
+		err = cmp.Or(c.check(in, true), c.check(out, false))
 	}
-	if err := cmp.Or(ctx.Err(), c.group().Channel().Err()); err != nil {
-		return c.group().Explain(ctx, err)
+	if err != nil && in != nil {
+		in.Peer, in.Tag = 0, 0
 	}
-	return cmp.Or(c.check(in, true), c.check(out, false))
+	return err
 }
 
-var requestPairs = sync.Pool{New: func() any { return new([2]match.Request) }}
-
-// exchange receives in and sends out, either of which may have no peer. With a stretch, which it
-// updates, in may have any length.
-func (c *Comm) exchange(ctx context.Context, verb string, in, out transfer, stretch *match.Stretch) (Status, error) {
-	if err := c.admit(ctx, &in, &out); err != nil {
-		return Status{}, wrap(verb, err)
-	}
-	start := c.group().Now()
-	pair := requestPairs.Get().(*[2]match.Request)
-	channel, recv, send := c.group().Channel(), &pair[0], &pair[1]
-	if out.peer != NoRank {
-		channel.Send(send, out.data, out.peer, out.tag, out.what)
-	}
-	status := noMessage
-	var err error
-	if in.peer != NoRank {
-		if stretch != nil {
-			recv.Stretch = *stretch
-		}
-		channel.Recv(recv, in.data, in.peer, in.tag, in.what)
-		err = recv.Wait(ctx)
-		if stretch != nil {
-			*stretch, recv.Stretch = recv.Stretch, match.Stretch{}
-		}
-		status = statusOf(recv)
-	}
-	if out.peer != NoRank {
-		if sendErr := send.Wait(ctx); err == nil {
-			err = sendErr
+// exchange receives in and sends out, either of which may be nil or have no peer.
+func (c *Comm) exchange(ctx context.Context, verb string, in, out *transfer) error {
+	g := c.group()
+	if c == nil || ctx.Err() != nil || g.Channel().Err() != nil || !in.plain(g.Size()) || !out.plain(g.Size()) {
+		if err := c.admit(ctx, in, out); err != nil {
+			return wrap(verb, err)
 		}
 	}
-	requestPairs.Put(pair)
-	c.group().Trace(start, verb, max(status.Source, out.peer), err)
+	start := g.Now()
+	err := g.Channel().Exchange(ctx, in.side(), out.side())
+	if start != 0 {
+		g.Trace(start, verb, max(in.peer(), out.peer()), err)
+	}
 	if err != nil {
-		return status, wrap(verb, c.group().Explain(ctx, err))
+		return wrap(verb, g.Explain(ctx, err))
 	}
-	return status, nil
+	return nil
 }
 
-// noMessage is the status of a receive from [NoRank].
-var noMessage = Status{Source: NoRank, Tag: AnyTag}
-
-func statusOf(r *match.Request) Status { return Status{Source: r.Source, Tag: r.Tag, Count: r.Count} }
+func (t *transfer) peer() int {
+	if t == nil {
+		return NoRank
+	}
+	return t.Peer
+}

@@ -32,30 +32,34 @@ type Request struct {
 // StartSend starts a [Send]. src must stay as it is until the request is done, which the end of ctx
 // brings about too.
 func StartSend[T any](ctx context.Context, c *Comm, src []T, to, tag int) *Request {
-	return c.start(ctx, "send", transfer{peer: NoRank}, describe(src, to, tag))
+	var out transfer
+	describe(&out, src, to, tag)
+	return c.start(ctx, "send", nil, &out)
 }
 
 // StartRecv starts a [Recv]. dst must be left alone until the request is done, which the end of ctx
 // brings about too.
 func StartRecv[T any](ctx context.Context, c *Comm, dst []T, from, tag int) *Request {
-	return c.start(ctx, "recv", describe(dst, from, tag), transfer{peer: NoRank})
+	var in transfer
+	describe(&in, dst, from, tag)
+	return c.start(ctx, "recv", &in, nil)
 }
 
-// start starts whichever of the two transfers has a peer.
-func (c *Comm) start(ctx context.Context, verb string, in, out transfer) *Request {
+// start starts whichever of the two transfers is not nil.
+func (c *Comm) start(ctx context.Context, verb string, in, out *transfer) *Request {
 	r := &Request{done: make(chan struct{})}
-	if r.err = wrap(verb, c.admit(ctx, &in, &out)); r.err != nil || in.peer == NoRank && out.peer == NoRank {
-		if r.err == nil && verb == "recv" {
-			r.status = noMessage
+	if r.err = wrap(verb, c.admit(ctx, in, out)); r.err != nil || in.side() == nil && out.side() == nil {
+		if in != nil {
+			r.status = in.status()
 		}
 		close(r.done)
 		return r
 	}
 	r.comm, r.ctx, r.verb, r.message.OnDone = c, ctx, verb, r.finish
-	if channel := c.group().Channel(); in.peer != NoRank {
-		channel.Recv(&r.message, in.data, in.peer, in.tag, in.what)
+	if channel := c.group().Channel(); in != nil {
+		channel.Recv(&r.message, in.Data, in.Peer, in.Tag, in.What)
 	} else {
-		channel.Send(&r.message, out.data, out.peer, out.tag, out.what)
+		channel.Send(&r.message, out.Data, out.Peer, out.Tag, out.What)
 	}
 	if ctx.Done() != nil && !r.message.Ready() {
 		unhook := context.AfterFunc(ctx, func() { r.message.Cancel(ctx.Err()) })
@@ -169,7 +173,7 @@ func (r *Request) settle() {
 		return
 	}
 	r.settled.Do(func() {
-		r.status = statusOf(&r.message)
+		r.status = Status{Source: r.message.Source, Tag: r.message.Tag, Count: r.message.Count}
 		if err := r.message.Err(); err != nil {
 			r.err = wrap(r.verb, r.comm.group().Explain(r.ctx, err))
 		}

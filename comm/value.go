@@ -5,6 +5,7 @@ import (
 
 	"github.com/tutti-go/tutti/internal/call"
 	"github.com/tutti-go/tutti/internal/elem"
+	"github.com/tutti-go/tutti/internal/match"
 	"github.com/tutti-go/tutti/internal/value"
 )
 
@@ -14,8 +15,7 @@ func SendValue[T any](ctx context.Context, c *Comm, v T, to, tag int) error {
 	b, err := value.Encode(v)
 	out := describeValue(b, to, tag)
 	out.err = err
-	_, err = c.exchange(ctx, "sendvalue", transfer{peer: NoRank}, out, nil)
-	return err
+	return c.exchange(ctx, "sendvalue", nil, out)
 }
 
 // RecvValue receives what [SendValue] sent. Any other message, or a value that gob cannot decode as
@@ -30,6 +30,6 @@ func RecvValue[T any](ctx context.Context, c *Comm, from, tag int) (v T, status 
 	return v, status, wrap("recvvalue", err)
 }
 
-func describeValue(b []byte, peer, tag int) transfer {
-	return transfer{data: b, what: call.New(call.Message, elem.Value, len(b), 0, 0), peer: peer, tag: tag}
+func describeValue(b []byte, peer, tag int) *transfer {
+	return &transfer{Side: match.Side{Data: b, What: call.New(call.Message, elem.Value, len(b), 0, 0), Peer: peer, Tag: tag}}
 }

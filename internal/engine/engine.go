@@ -91,7 +91,9 @@ func (e *Engine) Inquire() {
 }
 
 func (e *Engine) release() {
-	e.wakeParked()
+	if len(e.parked) > 0 {
+		e.wakeParked()
+	}
 	ring := e.sleep.armed
 	e.sleep.armed = false
 	e.mu.Unlock()
@@ -144,12 +146,7 @@ const coldAfter = 256
 
 // progress polls the lanes once: all, or only those that are cheap or in use. The lock must be held.
 func (e *Engine) progress(all bool) (moved bool) {
-	for _, c := range e.callers.take() {
-		if !c.rail.closed {
-			c.rail.Lane(c.peer)
-			moved = true
-		}
-	}
+	moved = e.callers.any.Load() && e.answer()
 	for i := 0; i < len(e.active); i++ { //nolint:intrange // the handler may open lanes
 		s := e.active[i]
 		if s.idle > coldAfter && !all {
@@ -165,6 +162,17 @@ func (e *Engine) progress(all bool) (moved bool) {
 			moved, s.idle = true, 0
 		case s.socket:
 			s.idle++
+		}
+	}
+	return moved
+}
+
+// answer takes up the lanes of the peers that have called, and reports whether there were any.
+func (e *Engine) answer() (moved bool) {
+	for _, c := range e.callers.take() {
+		if !c.rail.closed {
+			c.rail.Lane(c.peer)
+			moved = true
 		}
 	}
 	return moved

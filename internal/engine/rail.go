@@ -57,21 +57,23 @@ func (r *Rail) Start(port transport.Port) {
 
 // Lane returns the lane to a peer, opening it on first use. The lock must be held.
 func (r *Rail) Lane(peer int) transport.Lane {
-	if peer >= len(r.slots) {
-		r.slots = append(r.slots, make([]*slot, peer+1-len(r.slots))...)
+	if peer >= len(r.slots) || r.slots[peer] == nil {
+		r.dial(peer)
 	}
 	s := r.slots[peer]
-	if s == nil {
-		s = &slot{lane: r.connect(peer), rail: r, peer: peer}
-		s.socket, r.slots[peer] = s.lane.Connection().Sockets, s
-		r.engine.active = append(r.engine.active, s)
-		r.open.Add(1)
-		if r.leaving {
-			s.lane.Shutdown()
-		}
-	}
 	s.idle = 0
 	return s.lane
+}
+
+func (r *Rail) dial(peer int) {
+	r.slots = append(r.slots, make([]*slot, max(peer+1-len(r.slots), 0))...)
+	s := &slot{lane: r.connect(peer), rail: r, peer: peer}
+	s.socket, r.slots[peer] = s.lane.Connection().Sockets, s
+	r.engine.active = append(r.engine.active, s)
+	r.open.Add(1)
+	if r.leaving {
+		s.lane.Shutdown()
+	}
 }
 
 // Drain shuts down every lane, and waits until all that they carry is safe with the peers.
@@ -142,9 +144,6 @@ func (c *callers) add(peer caller) {
 }
 
 func (c *callers) take() []caller {
-	if !c.any.Load() {
-		return nil
-	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	peers := c.peers

@@ -55,6 +55,23 @@ func (e *Engine) Wait(ctx context.Context, c Condition) error {
 	return e.wait(ctx, c, false)
 }
 
+// Linger is the start of a [Engine.Wait] for a caller that holds the lock. It polls for a few
+// microseconds, until done is not 0, and reports whether it is. Most waits for a short message end here.
+func (e *Engine) Linger(done *atomic.Uint64) bool {
+	if done.Load() != 0 || e.pace.Crowded || e.driving.Load() {
+		return done.Load() != 0
+	}
+	e.helper.polled = true
+	for left := spinsPerGlance; left > 0 && e.wanted.Load() == 0; left-- {
+		if e.polls++; !e.progress(left%spinsPerLook == 1 || e.polls%(8*spinsPerLook) == 0) {
+			cacheline.Pause()
+		} else if left -= spinsPerLook; done.Load() != 0 { // a poll that moves something can be long
+			return true
+		}
+	}
+	return done.Load() != 0
+}
+
 // Watch is like [Engine.Wait] for a condition that peers decide by stores to mapped memory.
 // It looks at c far more often than it polls. [Engine.Glance] should come first.
 func (e *Engine) Watch(ctx context.Context, c Condition) error {

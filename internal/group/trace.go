@@ -163,10 +163,10 @@ func (t *tracer) record(g *Group, e event) {
 	}
 }
 
-// Now returns the start for [Group.Trace]. It reads no clock unless the launcher wants a trace.
+// Now returns the start for [Group.Trace]. It is 0, and reads no clock, unless the launcher wants a trace.
 func (g *Group) Now() time.Duration {
 	if t := g.node.tracer; t != nil {
-		return time.Since(t.epoch)
+		return max(time.Since(t.epoch), 1)
 	}
 	return 0
 }

@@ -36,7 +36,7 @@ func FuzzMessages(f *testing.F) {
 		f.Add(slices.Concat(arrive(e.header(kindAnnounce, 7), length), arrive(about(kindWithdraw, 7), "")))
 		f.Add(slices.Concat(arrive(e.header(kindProbe, 0), ""), arrive(e.header(kindPassed, 0), ""), arrive(e.header(kindForked, 1), "")))
 	}
-	f.Add(slices.Concat(arrive(about(kindClear, 1), "key"), arrive(about(kindDecline, 1), ""), arrive(about(kindCredit, 1<<63), "")))
+	f.Add(slices.Concat(arrive(about(kindClear, 1), "key"), arrive(about(kindTaken, 1), ""), arrive(about(kindDecline, 1), ""), arrive(about(kindCredit, 1<<63), "")))
 	f.Add(slices.Concat(arrive(about(kindWatch, 0), ""), arrive(about(kindEnded, 0), `{"Rank":9}`)))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		m, c := openInVoid(t)

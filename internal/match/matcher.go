@@ -1,6 +1,7 @@
 package match
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -19,6 +20,9 @@ type Config struct {
 	// EagerLimit, if not 0, replaces the size above which messages are announced.
 	EagerLimit int
 
+	// LeastShared, if not 0, replaces the size from which a receiver copies a share of a message.
+	LeastShared int
+
 	// OnWait is told of each wait that has lasted a while, and returns when to be told again.
 	OnWait func(Wait) time.Duration
 
@@ -36,9 +40,10 @@ type Matcher struct {
 	recent   *Channel // saves most lookups
 	inboxes  map[int]*inbox
 	gone     map[int]departure
-	deaths   []int     // in the order of the news
-	epitaphs []epitaph // of the latest broken channels that have closed
-	transfer uint64    // the last identifier given to an announced message
+	deaths   []int      // in the order of the news
+	epitaphs []epitaph  // of the latest broken channels that have closed
+	spare    []*Request // for [Channel.Exchange]
+	transfer uint64     // the last identifier given to an announced message
 
 	// Scratch, so that arguments passed through the lanes' interface stay off the heap.
 	data    [1][]byte
@@ -62,6 +67,7 @@ type departure struct {
 
 // New returns a matcher, to be made the engine's handler.
 func New(config Config) *Matcher {
+	config.LeastShared = cmp.Or(config.LeastShared, leastShared)
 	return &Matcher{
 		config: config, engine: config.Engine,
 		channels: make(map[uint64]*Channel), inboxes: make(map[int]*inbox), gone: make(map[int]departure),

@@ -12,23 +12,19 @@ type message struct {
 	envelope envelope
 	size     int
 	transfer uint64 // 0 for an eager message
-	data     []byte
+	data     []byte // of an eager message, or the key that an announcement offers
 }
 
 // messages holds unused messages, by the number of bits in the length of data that they can take.
 var messages [bits.UintSize]sync.Pool
 
-func newMessage(from *Peer, e envelope, size int, transfer uint64) *message {
-	room := size
-	if transfer != 0 {
-		room = 0
-	}
+func newMessage(from *Peer, e envelope, size, room int) *message {
 	class := bits.Len(uint(max(room, 64) - 1))
 	m, _ := messages[class].Get().(*message)
 	if m == nil {
 		m = &message{data: make([]byte, 1<<class)}
 	}
-	m.peer, m.envelope, m.size, m.transfer, m.data = from, e, size, transfer, m.data[:room]
+	m.peer, m.envelope, m.size, m.transfer, m.data = from, e, size, 0, m.data[:room]
 	return m
 }
 

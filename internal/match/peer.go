@@ -21,6 +21,7 @@ type Peer struct {
 	gone    atomic.Pointer[error]
 
 	acquainted bool // a message has passed, so each side will tell the other of its end
+	maps       transport.Mapping
 	eagerLimit int
 	credit     int // that this side may still spend
 	held       int // of the peer's credit, for messages that nobody has received
@@ -32,28 +33,31 @@ type Peer struct {
 	probedAt  time.Time     // when it first said so
 }
 
-// Eager limits. Between ranks of one host, a round trip is cheap and may save a copy.
+// Eager limits. Between ranks of one host, a round trip is cheap and may save a copy. It is likely to
+// if the source is memory that the peer can reach, as the destination then mostly is too.
 const (
-	eagerMapped  = 16 << 10
-	eagerNetwork = 128 << 10
+	eagerReachable = 16 << 10
+	eagerMapped    = 64 << 10
+	eagerNetwork   = 128 << 10
 )
 
 // peer returns the state for a rank of the job, which a caller is about to send to or has heard from.
 func (c *Channel) peer(id int) *Peer {
 	if c.recent == nil || c.recent.id != id {
-		if c.recent = c.peers[id]; c.recent == nil {
-			c.recent = c.meet(id)
-		}
+		c.recent = c.meet(id)
 	}
 	return c.recent
 }
 
 func (c *Channel) meet(id int) *Peer {
+	if p := c.peers[id]; p != nil {
+		return p
+	}
 	m := c.matcher
-	p := &Peer{channel: c, id: id, rank: c.indices[id], credit: window, eagerLimit: m.config.EagerLimit}
+	p := &Peer{channel: c, id: id, rank: c.indices[id], maps: m.engine.Endpoints().To(id).Maps, credit: window, eagerLimit: m.config.EagerLimit}
 	switch {
 	case p.eagerLimit > 0:
-	case m.engine.Endpoints().To(id).Maps == transport.MapsNothing:
+	case p.maps == transport.MapsNothing:
 		p.eagerLimit = eagerNetwork
 	default:
 		p.eagerLimit = eagerMapped
@@ -108,14 +112,14 @@ func (p *Peer) handle(h *transport.Header, data []byte) {
 	p.acquainted = true
 	switch h.Kind {
 	case kindAnnounce:
-		if len(data) != 8 {
+		if len(data) < 8 {
 			p.violated(errors.New("an announcement without a size"))
 			return
 		}
-		p.receiveAnnouncement(envelopeOf(h), h.Args[2], int(binary.LittleEndian.Uint64(data)))
+		p.receiveAnnouncement(envelopeOf(h), h.Args[2], int(binary.LittleEndian.Uint64(data)), data[8:])
 	case kindClear:
 		if r := p.transfer(h.Args[0], announced); r != nil {
-			r.put(data)
+			r.deliver(data, h.Args[1])
 		}
 	case kindDecline:
 		if r := p.transfer(h.Args[0], announced); r != nil {
@@ -123,7 +127,11 @@ func (p *Peer) handle(h *transport.Header, data []byte) {
 		}
 	case kindLanded:
 		if r := p.transfer(h.Args[0], cleared); r != nil {
-			r.finish(nil)
+			r.abandon(nil) // its get is done, unless the peer lies
+		}
+	case kindTaken:
+		if r := p.transfer(h.Args[0], putting); r != nil && r.shared {
+			r.proceed(&r.taken)
 		}
 	case kindWithdraw:
 		p.withdrawn(h.Args[0])

@@ -9,9 +9,10 @@ import (
 //
 //	kind      Tag         Args                      data
 //	eager     tag or seq  call, count, credit       the message
-//	announce  tag or seq  call, count, transfer     its size
-//	clear                 transfer                  the key of the receiver's buffer
+//	announce  tag or seq  call, count, transfer     its size, and perhaps the key of the source
+//	clear                 transfer, share           the key of the receiver's buffer
 //	landed                transfer
+//	taken                 transfer
 //	decline               transfer
 //	withdraw              transfer
 //	credit                credit
@@ -23,7 +24,7 @@ import (
 const (
 	kindEager    = iota + 1
 	kindAnnounce // a message waits at the sender
-	kindClear    // the receiver asks for its data
+	kindClear    // the receiver asks for its data, but for the last share bytes
 	kindLanded   // the signal of the put that carried them
 	kindDecline  // the receiver has consumed it, and wants no data
 	kindWithdraw // the sender has given up on it
@@ -33,6 +34,7 @@ const (
 	kindPassed // answers a probe: the sender has left that call behind, and does not know what it called
 	kindEnded  // the sender's side of the channel has closed or broken
 	kindForked // answers a probe: the sender waits for a fork in place of that call
+	kindTaken  // the receiver has read its share
 )
 
 const (
@@ -42,6 +44,9 @@ const (
 
 	// maxControl bounds the data of any message but an eager one.
 	maxControl = 32 << 10
+
+	// maxOffer bounds the key in an announcement, which is kept without credit.
+	maxOffer = 512
 )
 
 // An envelope is what a message is matched by.

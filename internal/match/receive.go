@@ -68,9 +68,9 @@ func (r *Request) wants(from *Peer, e envelope) bool {
 
 // claim removes and returns the oldest receive that matches a message from this peer, or nil.
 func (p *Peer) claim(e envelope) *Request {
-	for r := range p.channel.queuesFor(e).posted.all {
-		if r.wants(p, e) {
-			r.link.remove()
+	for k := p.channel.queuesFor(e).posted.first; k != nil; k = k.next {
+		if r := k.value; r.wants(p, e) {
+			k.remove()
 			return r
 		}
 	}
@@ -120,7 +120,7 @@ func (r *Request) stretch(count uint64, size int) error {
 // take gives the receive a message that came before it.
 func (r *Request) take(m *message) {
 	if m.transfer != 0 {
-		r.fetch(m.peer, m.envelope, m.transfer, m.size)
+		r.fetch(m.peer, m.envelope, m.transfer, m.size, m.data)
 	} else {
 		m.peer.consumed(m.size)
 		if r.accept(m.peer, m.envelope, m.size) {
@@ -132,7 +132,7 @@ func (r *Request) take(m *message) {
 }
 
 // fetch asks for the data of an announced message.
-func (r *Request) fetch(p *Peer, e envelope, transfer uint64, size int) {
+func (r *Request) fetch(p *Peer, e envelope, transfer uint64, size int, source []byte) {
 	m := p.channel.matcher
 	if !r.accept(p, e, size) {
 		if !e.collective() {
@@ -148,7 +148,11 @@ func (r *Request) fetch(p *Peer, e envelope, transfer uint64, size int) {
 		c.fail(c.Blame(c.rank, fmt.Errorf("it could not receive from rank %d: %w", p.rank, err)))
 		return
 	}
-	p.send(about(kindClear, transfer), m.control)
+	h, share := about(kindClear, transfer), r.takeUp(source)
+	h.Args[1], r.shared = uint64(share), share > 0
+	if p.send(h, m.control); r.shared {
+		r.get(share)
+	}
 }
 
 func (p *Peer) receiveEager(h *transport.Header, size int) ([]byte, transport.Completion) {
@@ -161,7 +165,7 @@ func (p *Peer) receiveEager(h *transport.Header, size int) ([]byte, transport.Co
 	}
 	r := p.claim(e)
 	if r == nil {
-		m := newMessage(p, e, size, 0)
+		m := newMessage(p, e, size, size)
 		return m.data, m
 	}
 	p.consumed(size)
@@ -173,20 +177,23 @@ func (p *Peer) receiveEager(h *transport.Header, size int) ([]byte, transport.Co
 	return r.buffer, r
 }
 
-func (p *Peer) receiveAnnouncement(e envelope, transfer uint64, size int) {
-	if size < 0 || transfer == 0 {
+func (p *Peer) receiveAnnouncement(e envelope, transfer uint64, size int, source []byte) {
+	if size < 0 || transfer == 0 || len(source) > maxOffer {
 		p.violated(errors.New("a malformed announcement"))
 	} else if r := p.claim(e); r != nil {
-		r.fetch(p, e, transfer, size)
+		r.fetch(p, e, transfer, size, source)
 	} else {
-		newMessage(p, e, size, transfer).keep()
+		m := newMessage(p, e, size, len(source))
+		m.transfer = transfer
+		copy(m.data, source)
+		m.keep()
 	}
 }
 
 // withdrawn forgets an announced message.
 func (p *Peer) withdrawn(transfer uint64) {
 	if r := p.transfer(transfer, cleared); r != nil {
-		r.finish(p.channel.Blame(p.rank, errWithdrawn))
+		r.abandon(p.channel.Blame(p.rank, errWithdrawn))
 	}
 	for m := range p.channel.queues[0].early.all {
 		if m.peer == p && m.transfer == transfer {

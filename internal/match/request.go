@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tutti-go/tutti/internal/cacheline"
 	"github.com/tutti-go/tutti/transport"
 )
 
@@ -22,7 +23,7 @@ type Request struct {
 	// Stretch, if allowed, lets a receive take a message of any length.
 	Stretch Stretch
 
-	done atomic.Bool
+	done atomic.Uint64 // 0 or 1
 	err  error
 
 	link     link[Request]
@@ -32,8 +33,11 @@ type Request struct {
 	buffer   []byte
 	stage    stage
 	transfer uint64
-	region   transport.Region // of a receive
-	remote   transport.Remote // of a send
+	region   transport.Region // this side's buffer, for the peer
+	remote   transport.Remote // the peer's
+
+	shared     bool // the receiver gets a share of the message
+	put, taken bool // how far the two sides have come with that
 }
 
 // A Stretch is how a receive makes room for a message that is longer than its buffer.
@@ -59,9 +63,7 @@ const (
 )
 
 func (r *Request) start(c *Channel, e envelope, buffer []byte) {
-	if r.done.Load() {
-		r.done.Store(false)
-	}
+	cacheline.Release(&r.done, 0)
 	r.channel, r.peer, r.envelope, r.buffer, r.err = c, nil, e, buffer, nil
 	r.Source, r.Tag, r.Count = 0, 0, 0
 }
@@ -69,23 +71,23 @@ func (r *Request) start(c *Channel, e envelope, buffer []byte) {
 // finish ends the request. Its owner may reuse it as soon as done is set.
 func (r *Request) finish(err error) {
 	r.link.remove()
-	switch r.stage {
-	case putting:
+	if r.stage == announced || r.stage == putting || r.stage == cleared {
 		r.remote.Close()
-	case cleared:
 		r.region.Release()
+		r.region, r.shared, r.put, r.taken = transport.Region{}, false, false, false
 	}
-	onDone := r.OnDone
 	r.stage, r.buffer, r.err = finished, nil, err
-	r.done.Store(true)
-	if onDone != nil {
+	if onDone := r.OnDone; onDone != nil {
+		r.done.Store(1) // before whatever onDone loads
 		onDone()
+	} else {
+		cacheline.Release(&r.done, 1)
 	}
 }
 
 // abandon ends a request whose memory a lane may be using.
 func (r *Request) abandon(err error) {
-	if r.stage == putting || r.stage == arriving {
+	if r.stage == putting || r.stage == arriving || r.shared {
 		r.peer.lane().Cancel(r)
 	}
 	r.finish(err)
@@ -93,14 +95,19 @@ func (r *Request) abandon(err error) {
 
 // Complete implements [transport.Completion].
 func (r *Request) Complete(err error) {
-	if err == nil {
+	switch {
+	case err != nil: // the peer has gone or given up, and the news of that, which says why, ends the request
+	case !r.shared:
 		r.finish(nil)
+	case r.stage == putting:
+		r.proceed(&r.put)
+	default:
+		r.peer.send(about(kindTaken, r.transfer), nil)
 	}
-	// Otherwise the peer has gone or given up, and the news of that, which says why, ends the request.
 }
 
 // Ready implements [engine.Condition].
-func (r *Request) Ready() bool { return r.done.Load() }
+func (r *Request) Ready() bool { return r.done.Load() != 0 }
 
 // Drowsy implements [engine.Condition].
 func (*Request) Drowsy() {}

@@ -30,44 +30,68 @@ func (c *Channel) send(r *Request, data []byte, to int, e envelope) {
 		r.finish(err)
 		return
 	}
-	p := c.peer(c.members[to])
-	switch cost := len(data) + overhead; {
+	switch p := c.peer(c.members[to]); {
 	case p.Gone():
 		r.finish(p.Err())
-	case len(data) <= p.eagerLimit && cost <= p.credit:
-		p.credit -= cost
-		p.send(e.header(kindEager, p.repay()), data)
+	case p.sendEager(data, e.tag, e.call):
 		r.finish(nil)
 	default:
 		m := c.matcher
 		m.transfer++
 		r.peer, r.stage, r.transfer = p, announced, m.transfer
 		p.transfers.push(&r.link, r)
-		m.control = binary.LittleEndian.AppendUint64(m.control[:0], uint64(len(data)))
+		m.control = r.offer(binary.LittleEndian.AppendUint64(m.control[:0], uint64(len(data))))
 		p.send(e.header(kindAnnounce, r.transfer), m.control)
 	}
 }
 
-// put sends the data of an announced message into the buffer that the key names.
-func (r *Request) put(key []byte) {
+// sendEager sends a message at once if it is short and has credit, and reports whether it has.
+func (p *Peer) sendEager(data []byte, tag int32, what call.Call) bool {
+	cost := len(data) + overhead
+	if len(data) > p.eagerLimit || cost > p.credit || p.Gone() || len(data) > eagerReachable && p.reaches(data) {
+		return false
+	}
+	p.credit -= cost
+	p.acquainted = true
+
+	// This is [Peer.send] without its copies of the header, which would take a tenth of the message's time.
+	var h transport.Header
+	h.Kind, h.Tag, h.Context = kindEager, uint32(tag), p.channel.context
+	h.Args[0], h.Args[1], h.Args[2] = what.Word, what.Count, p.repay()
+	m := p.channel.matcher
+	m.data[0] = data
+	_ = m.engine.Lane(p.id).Send(h, m.data[:]) // a lane that refuses has ended, which the engine reports
+	m.data[0] = nil
+	return true
+}
+
+// deliver puts the data of an announced message into the buffer that the key names, but for the receiver's share.
+func (r *Request) deliver(key []byte, share uint64) {
 	p := r.peer
+	if share > uint64(len(r.buffer)) {
+		p.violated(errors.New("a share that is longer than its message"))
+		return
+	}
 	c, lane := p.channel, p.lane()
-	r.stage = putting
+	r.stage, r.shared = putting, share > 0
 	var (
 		inPlace bool
 		err     error
 	)
 	if r.remote, err = lane.Unpack(key); err == nil {
-		notice := about(kindLanded, r.transfer)
-		notice.Context = c.context
+		var notice transport.Header
+		if !r.shared {
+			notice = about(kindLanded, r.transfer)
+			notice.Context = c.context
+		}
 		list := c.matcher.segment[:]
-		list[0] = transport.Segment{Local: r.buffer, Remote: &r.remote}
+		list[0] = transport.Segment{Local: r.buffer[:len(r.buffer)-int(share)], Remote: &r.remote}
 		inPlace, err = lane.Put(list, transport.Signal{Notice: notice}, r)
 		list[0] = transport.Segment{}
 	}
 	switch {
 	case inPlace:
-		r.finish(nil)
+		r.Complete(nil)
 	case err != nil && !errors.Is(err, transport.ErrStale): // the receiver has given up, and will say why
 		c.fail(c.Blame(c.rank, fmt.Errorf("it could not send to rank %d: %w", p.rank, err)))
 	}
