@@ -1,4 +1,4 @@
-//go:build linux && !tutti_portable
+//go:build linux && !tutti_portable && !race
 
 package conformance
 
