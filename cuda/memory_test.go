@@ -88,7 +88,7 @@ func TestErrorsSayWhatIsWrong(t *testing.T) {
 	assert.ErrorContains(t, fill.Launch(stream, cuda.Shape{}, []float32{1}), "argument 0 is a []float32")
 	assert.ErrorContains(t, fill.Launch(stream, cuda.Shape{}, memory.Of([]float32{1})), "not a single run of a GPU's memory")
 	require.NoError(t, module.Close())
-	assert.ErrorContains(t, fill.Launch(stream, cuda.Shape{}), "closed")
+	assert.ErrorContains(t, fill.Launch(stream, cuda.Shape{}, uintptr(0), uint64(0), int8(0), float32(0), uintptr(0)), "closed")
 }
 
 func TestEventsOrderOneStreamBehindAnother(t *testing.T) {

@@ -3,22 +3,20 @@ package cuda
 import (
 	"errors"
 	"fmt"
-	"reflect"
 
 	"github.com/tutti-go/tutti/cuda/internal/driver"
-	"github.com/tutti-go/tutti/internal/elem"
-	"github.com/tutti-go/tutti/internal/raw"
 )
 
 // A Module is a program's own kernels on one GPU.
 type Module struct {
-	resource resource
-	module   driver.Module
+	resource   resource
+	module     driver.Module
+	signatures map[string][]parameter
 }
 
 // Load compiles PTX, such as "nvcc --ptx" writes, for the GPU.
 func (d *Device) Load(ptx []byte) (*Module, error) {
-	m := &Module{resource: resource{gpu: d.gpu}}
+	m := &Module{resource: resource{gpu: d.gpu}, signatures: signatures(ptx)}
 	if err := m.resource.do("load", func() (err error) {
 		m.module, err = driver.LoadModule(ptx)
 		return err
@@ -33,14 +31,15 @@ func (m *Module) Close() error { return m.resource.close(m.module.Unload) }
 
 // A Kernel is a function of a module.
 type Kernel struct {
-	module *Module
-	name   string
-	kernel driver.Kernel
+	module     *Module
+	name       string
+	kernel     driver.Kernel
+	parameters []parameter // nil if they are unknown
 }
 
 // Kernel finds a kernel that was declared extern "C".
 func (m *Module) Kernel(name string) (*Kernel, error) {
-	k := &Kernel{module: m, name: name}
+	k := &Kernel{module: m, name: name, parameters: m.signatures[name]}
 	if err := m.resource.do("kernel "+name, func() (err error) {
 		k.kernel, err = m.module.Kernel(name)
 		return err
@@ -59,9 +58,10 @@ type Shape struct {
 // Launch queues the kernel on a stream of its GPU.
 //
 // Each argument must have the layout of its parameter: int32 for int, and so on for any type without
-// pointers. A memory.Buffer that is a single run of a GPU's memory stands for a pointer.
+// pointers. A memory.Buffer that is a single run of a GPU's memory stands for a pointer. The wrong number
+// of arguments, or one of the wrong size, or a float for an integer or the reverse, is an error.
 func (k *Kernel) Launch(s *Stream, shape Shape, args ...any) error {
-	packed, err := pack(args)
+	packed, err := pack(args, k.parameters)
 	for i := range 3 {
 		if shape.Grid[i] < 0 || shape.Block[i] < 0 || shape.SharedBytes < 0 || shape.Grid[i]|shape.Block[i]|shape.SharedBytes >= 1<<31 {
 			err = fmt.Errorf("the shape %v is out of range", shape)
@@ -77,24 +77,4 @@ func (k *Kernel) Launch(s *Stream, shape Shape, args ...any) error {
 	return k.module.resource.do("launch "+k.name, func() error {
 		return k.kernel.Launch(s.stream, shape.Grid, shape.Block, shape.SharedBytes, packed)
 	})
-}
-
-// pack lays arguments out as C does the fields of a struct.
-func pack(args []any) (packed []byte, err error) {
-	for i, arg := range args {
-		v := reflect.ValueOf(arg)
-		if v.IsValid() && v.CanConvert(reflect.TypeFor[raw.Buffer]()) {
-			address, err := addressOf(v.Convert(reflect.TypeFor[raw.Buffer]()).Interface().(raw.Buffer))
-			if err != nil {
-				return nil, fmt.Errorf("argument %d: %w", i, err)
-			}
-			v = reflect.ValueOf(address)
-		}
-		b, ok := elem.BytesOfValue(v)
-		if !ok {
-			return nil, fmt.Errorf("argument %d is a %T, which means nothing to a GPU", i, arg)
-		}
-		packed = append(append(packed, make([]byte, -len(packed)&(v.Type().Align()-1))...), b...)
-	}
-	return packed, nil
 }

@@ -56,3 +56,9 @@ extern "C" __global__ void stray(tutti::Context c, tutti::Window w, int peer) {
 	tutti::put_value(c, peer, w, w.size, 1);
 	tutti::signal(c, peer, {0, 1});
 }
+
+struct alignas(16) Quad {
+	float v[4];
+};
+
+extern "C" __global__ void last(float *dst, Quad q) { *dst = q.v[3]; }
