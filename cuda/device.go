@@ -25,13 +25,22 @@ func Count() (int, error) {
 }
 
 // Open returns the GPU with an ordinal, as CUDA_VISIBLE_DEVICES numbers them. It makes no context on
-// any other. A rank usually opens c.LocalRank() modulo [Count].
+// any other.
 func Open(ordinal int) (*Device, error) {
 	g, err := gpu.Open(ordinal)
 	if err != nil {
 		return nil, wrap("cuda.Open", err)
 	}
 	return &Device{g}, nil
+}
+
+// OpenFor returns the GPU that a rank usually takes: that of its local rank, modulo [Count].
+func OpenFor(c *comm.Comm) (*Device, error) {
+	n, err := Count()
+	if err != nil {
+		return nil, err
+	}
+	return Open(max(c.LocalRank(), 0) % max(n, 1))
 }
 
 // String returns the likes of "GPU 0 (NVIDIA H100)".

@@ -13,6 +13,7 @@ import (
 )
 
 // Header is the text of tutti.cuh, which gives kernels their one-sided operations.
+// "commgpu header" writes it to a file.
 //
 //go:embed include/tutti.cuh
 var Header string

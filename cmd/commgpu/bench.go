@@ -64,7 +64,7 @@ func (job *benchJob) run(ctx context.Context, c *comm.Comm, out io.Writer) (err 
 	if err != nil {
 		return err
 	}
-	gpu, err := openGPU(c)
+	gpu, err := cuda.OpenFor(c)
 	if err != nil {
 		return err
 	}

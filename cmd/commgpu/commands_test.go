@@ -4,6 +4,7 @@ import (
 	"context"
 	"flag"
 	"io"
+	"os"
 	"strings"
 	"testing"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tutti-go/tutti/comm"
+	"github.com/tutti-go/tutti/cuda"
 	"github.com/tutti-go/tutti/internal/bench"
 	"github.com/tutti-go/tutti/internal/testgpu"
 )
@@ -29,7 +31,7 @@ func execute(t *testing.T, line string) (string, error) {
 
 func TestBadArgumentsAreNamed(t *testing.T) {
 	for line, want := range map[string]string{
-		"":                        "want bench or doctor",
+		"":                        "want bench, doctor or header",
 		"mend":                    `unknown command "mend"`,
 		"doctor now":              `unexpected argument "now"`,
 		"bench --fast":            "-fast",
@@ -64,6 +66,18 @@ func TestTheDoctorPassesAWorkingGPU(t *testing.T) {
 	out, err := execute(t, "doctor")
 	require.NoError(t, err, out)
 	assert.Contains(t, out, "maps 1 of 1 peers")
+}
+
+func TestHeaderIsWrittenWhereItIsAskedFor(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for path, args := range map[string][]string{"tutti.cuh": nil, "kernels/include/tutti.cuh": {"kernels/include"}} {
+		require.NoError(t, writeHeader(args))
+		text, err := os.ReadFile(path)
+		require.NoError(t, err)
+		assert.Equal(t, cuda.Header, string(text))
+	}
+	assert.ErrorContains(t, writeHeader([]string{"--help"}), "usage")
+	assert.ErrorContains(t, writeHeader([]string{"a", "b"}), "usage")
 }
 
 func TestEachProblemHasItsRemedy(t *testing.T) {

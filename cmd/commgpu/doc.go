@@ -9,5 +9,7 @@
 //
 // A rank takes the GPU whose ordinal is its local rank, modulo the number of GPUs.
 //
+// "commgpu header [DIR]", which needs no launcher and no GPU, writes tutti.cuh for a program's kernels.
+//
 // It is apart from commrun because loading NVIDIA's driver makes a binary dynamic.
 package main

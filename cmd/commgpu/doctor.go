@@ -76,7 +76,7 @@ func (f *findings) survey(c *comm.Comm) (*cuda.Device, error) {
 	for _, info := range infos {
 		f.GPUs = append(f.GPUs, gpuFacts{info.Name, info.UUID, info.SysDev.BusID(), info.NUMANode, info.Peers})
 	}
-	gpu, err := openGPU(c)
+	gpu, err := cuda.OpenFor(c)
 	if err != nil {
 		return nil, err
 	}

@@ -10,11 +10,11 @@ import (
 	"os"
 
 	"github.com/tutti-go/tutti/comm"
-	"github.com/tutti-go/tutti/cuda"
 )
 
 const usage = `usage: commrun -n RANKS commgpu bench [flags]
-       commrun -n RANKS commgpu doctor`
+       commrun -n RANKS commgpu doctor
+       commgpu header [DIR]`
 
 // A command is one rank's part in a subcommand. Only rank 0 writes to out.
 type command func(ctx context.Context, c *comm.Comm, out io.Writer) error
@@ -23,6 +23,12 @@ func main() {
 	log.SetFlags(0)
 	log.SetPrefix("commgpu: ")
 
+	if len(os.Args) > 1 && os.Args[1] == "header" { // which needs no job
+		if err := writeHeader(os.Args[2:]); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
 	cmd, err := parse(os.Args[1:], os.Stdout)
 	if errors.Is(err, flag.ErrHelp) {
 		return
@@ -39,7 +45,7 @@ func main() {
 // parse returns the command that args name, or writes the help that they ask for and returns flag.ErrHelp.
 func parse(args []string, help io.Writer) (command, error) {
 	if len(args) == 0 {
-		return nil, errors.New("want bench or doctor\n" + usage)
+		return nil, errors.New("want bench, doctor or header\n" + usage)
 	}
 	flags := flag.NewFlagSet(args[0], flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
@@ -53,7 +59,7 @@ func parse(args []string, help io.Writer) (command, error) {
 		fmt.Fprintln(help, usage)
 		return nil, flag.ErrHelp
 	default:
-		return nil, fmt.Errorf("unknown command %q: want bench or doctor", args[0])
+		return nil, fmt.Errorf("unknown command %q: want bench, doctor or header", args[0])
 	}
 	err := flags.Parse(args[1:])
 	if errors.Is(err, flag.ErrHelp) {
@@ -74,13 +80,4 @@ func run(ctx context.Context, cmd command) error {
 	}
 	defer c.Close()
 	return cmd(ctx, c, os.Stdout)
-}
-
-// openGPU returns the GPU of this rank.
-func openGPU(c *comm.Comm) (*cuda.Device, error) {
-	n, err := cuda.Count()
-	if err != nil {
-		return nil, err
-	}
-	return cuda.Open(c.LocalRank() % max(n, 1))
 }

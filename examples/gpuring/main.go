@@ -32,11 +32,7 @@ func run(ctx context.Context, laps uint64) error {
 		return err
 	}
 	defer c.Close()
-	gpus, err := cuda.Count()
-	if err != nil {
-		return err
-	}
-	gpu, err := cuda.Open(c.LocalRank() % gpus)
+	gpu, err := cuda.OpenFor(c)
 	if err != nil {
 		return err
 	}

@@ -35,11 +35,7 @@ func run(ctx context.Context, steps int) error {
 		return err
 	}
 	defer c.Close()
-	gpus, err := cuda.Count()
-	if err != nil {
-		return err
-	}
-	gpu, err := cuda.Open(c.LocalRank() % gpus)
+	gpu, err := cuda.OpenFor(c)
 	if err != nil {
 		return err
 	}
