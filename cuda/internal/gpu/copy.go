@@ -37,7 +37,7 @@ func newCopier() (*copier, error) {
 		return nil, errors.Join(err, driver.FreePinned(pinned))
 	}
 	moves := elem.Slice[kernels.Move](pinned[maxUploads:])[:0:maxList]
-	return &copier{stream: stream, list: kernels.List{Moves: moves, Pinned: true}, uploads: pinned[:0:maxUploads]}, nil
+	return &copier{stream: stream, list: kernels.List{Moves: moves}, uploads: pinned[:0:maxUploads]}, nil
 }
 
 // withCopier calls fn with the context current, and waits for what it has queued.
@@ -80,7 +80,7 @@ const largeMove = 8 << 20
 
 func (g *GPU) submit(c *copier) error {
 	if n := uintptr(len(c.list.Moves)); n > 1 && c.list.Total < n*largeMove {
-		return g.Kernels.Copy(c.stream, &c.list, 0)
+		return g.Kernels.CopyPinned(c.stream, &c.list)
 	}
 	dsts, srcs, sizes := c.batch[0][:0], c.batch[1][:0], c.batch[2][:0]
 	for _, m := range c.list.Moves {
@@ -148,30 +148,51 @@ func (g *GPU) copyRuns(dst, src raw.Buffer) error {
 // list, small uploads share the wait for that, and the planner finds a way for each of the rest.
 func (g *GPU) Copy(list []transport.Segment, get bool) error {
 	return g.withCopier(func(c *copier) (err error) {
-		for i := 0; i < len(list) && err == nil; i++ {
-			s := &list[i]
-			if len(s.Local) == 0 {
-				continue
-			}
-			dst, src := s.Remote.Mapped[s.Offset:][:len(s.Local)], s.Local
-			if get {
-				dst, src = src, dst
-			}
-			if asGPU(s.Device) != g || asGPU(s.Remote.Device) != g {
-				err = g.copyAcross(c, s, dst, src, get)
-			} else if c.list.Add(elem.Address(dst), elem.Address(src), uintptr(len(src))) == maxList {
+		for err == nil {
+			switch list = list[g.gather(&c.list, list, get):]; {
+			case len(list) == 0:
+				return nil
+			case len(c.list.Moves) == maxList:
 				err = g.finish(c)
+			default:
+				err, list = g.copyAcross(c, &list[0], get), list[1:]
 			}
 		}
 		return err
 	})
 }
 
+// gather adds segments to a list until that is full or one is not on this GPU on both sides, and returns
+// how many it has taken. Its loop makes no call, since for small segments it costs as much as the copying.
+func (g *GPU) gather(l *kernels.List, list []transport.Segment, get bool) (taken int) {
+	moves, n, total, longest := l.Moves[:maxList], len(l.Moves), l.Total, l.Longest
+	for ; taken < len(list) && n < len(moves); taken++ {
+		s := &list[taken]
+		size := uintptr(len(s.Local))
+		if size == 0 {
+			continue
+		}
+		if asGPU(s.Device) != g || asGPU(s.Remote.Device) != g {
+			break
+		}
+		m, mapped := &moves[n], s.Remote.Mapped
+		_ = mapped[s.Offset+len(s.Local)-1]
+		dst, src := elem.Address(mapped)+uintptr(s.Offset), elem.Address(s.Local)
+		if get {
+			dst, src = src, dst
+		}
+		m.Dst, m.Src, m.Size = dst, src, size
+		n, total, longest = n+1, total+size, max(longest, size)
+	}
+	l.Moves, l.Total, l.Longest = moves[:n], total, longest
+	return taken
+}
+
 // copyAcross copies a segment that is not on this GPU on both sides.
-func (g *GPU) copyAcross(c *copier, s *transport.Segment, dst, src []byte, get bool) error {
-	dstOn, srcOn := asGPU(s.Remote.Device), asGPU(s.Device)
+func (g *GPU) copyAcross(c *copier, s *transport.Segment, get bool) error {
+	dst, dstOn, src, srcOn := s.Remote.Mapped[s.Offset:][:len(s.Local)], asGPU(s.Remote.Device), s.Local, asGPU(s.Device)
 	if get {
-		dstOn, srcOn = srcOn, dstOn
+		dst, dstOn, src, srcOn = src, srcOn, dst, dstOn
 	}
 	if dstOn == g && srcOn == nil && len(src) <= maxUploads {
 		return g.upload(c, dst, src)

@@ -24,7 +24,6 @@ enum { inlineMoves = 160 };
 
 struct Moves {
 	const volatile u32 *abort; // may be null
-	const Move *list;          // null if they are here
 	u64 count;
 	Move moves[inlineMoves];
 };
@@ -36,25 +35,33 @@ template <typename T> __device__ static u64 copyAs(const Move &m, u64 from) {
 	return end * sizeof(T);
 }
 
+__device__ static void copy(const Move &m) {
+	u64 addresses = (u64)m.dst | (u64)m.src, done = 0;
+	if (addresses % sizeof(Vector) == 0)
+		done = copyAs<Vector>(m, done);
+	if (addresses % sizeof(u32) == 0)
+		done = copyAs<u32>(m, done);
+	copyAs<u8>(m, done);
+}
+
 // Each row of the grid takes one move at a time.
 extern "C" __global__ void tutti_copy(const __grid_constant__ Moves all) {
+	if (all.abort && *all.abort)
+		return;
+	for (u64 i = blockIdx.y; i < all.count; i += gridDim.y)
+		copy(all.moves[i]);
+}
+
+// The same for a list in pinned memory. Each load of that crosses the bus, so a block makes only one.
+extern "C" __global__ void tutti_copy_list(const Move *list, u64 count) {
 	__shared__ Move shared;
-	bool aborted = all.abort && *all.abort; // threads may differ on this, and must all reach the barriers
-	for (u64 i = blockIdx.y; i < all.count; i += gridDim.y) {
-		// Each load of a list in pinned memory crosses the bus, so a block makes only one.
-		__syncthreads();
+	for (u64 i = blockIdx.y; i < count; i += gridDim.y) {
 		for (u32 word = threadIdx.x; word < sizeof(Move) / 8; word += blockDim.x)
-			((u64 *)&shared)[word] = all.list ? ((const u64 *)(all.list + i))[word] : ((const u64 *)(all.moves + i))[word];
+			((u64 *)&shared)[word] = ((const u64 *)(list + i))[word];
 		__syncthreads();
-		if (aborted)
-			continue;
 		Move m = shared;
-		u64 addresses = (u64)m.dst | (u64)m.src, done = 0;
-		if (addresses % sizeof(Vector) == 0)
-			done = copyAs<Vector>(m, done);
-		if (addresses % sizeof(u32) == 0)
-			done = copyAs<u32>(m, done);
-		copyAs<u8>(m, done);
+		__syncthreads();
+		copy(m);
 	}
 }
 

@@ -17,9 +17,9 @@ var ptx []byte
 
 // A Set is the kernels, loaded into one context. Its methods need that to be current.
 type Set struct {
-	copy    driver.Kernel
-	reduce  [elem.BFloat16 + 1]driver.Kernel
-	threads int // that the device runs at once
+	copy, copyList driver.Kernel
+	reduce         [elem.BFloat16 + 1]driver.Kernel
+	threads        int // that the device runs at once
 }
 
 const blockSize = 256
@@ -32,6 +32,9 @@ func Load(d driver.Device) (*Set, error) {
 	}
 	s := &Set{threads: 2048 * max(d.Attribute(driver.Multiprocessors), 1)}
 	s.copy, err = module.Kernel("tutti_copy")
+	if err == nil {
+		s.copyList, err = module.Kernel("tutti_copy_list")
+	}
 	for t := range s.reduce {
 		if name := kernelName(elem.Type(t)); name != "" && err == nil {
 			s.reduce[t], err = module.Kernel("tutti_reduce_" + name)
@@ -63,47 +66,53 @@ type Move struct{ Dst, Src, Size uintptr }
 // A List is moves that may take place in any order.
 type List struct {
 	Moves          []Move
-	Total, longest uintptr
-
-	// Pinned lets a kernel read a long list where it lies, so it must stay as it is until then.
-	Pinned bool
+	Total, Longest uintptr
 }
 
 // Add adds a move that is not empty, and returns how many there are.
 func (l *List) Add(dst, src, size uintptr) int {
 	l.Moves = append(l.Moves, Move{dst, src, size})
-	l.Total, l.longest = l.Total+size, max(l.longest, size)
+	l.Total, l.Longest = l.Total+size, max(l.Longest, size)
 	return len(l.Moves)
 }
 
 // Reset empties the list.
-func (l *List) Reset() { l.Moves, l.Total, l.longest = l.Moves[:0], 0, 0 }
+func (l *List) Reset() { l.Moves, l.Total, l.Longest = l.Moves[:0], 0, 0 }
 
 // inlineMoves is how many moves travel with a launch.
 const inlineMoves = 160
 
 type moves struct {
-	abort, list, count uintptr
-	moves              [inlineMoves]Move
+	abort, count uintptr
+	moves        [inlineMoves]Move
 }
 
 // Copy queues a list. Unless abort is 0, the kernel does nothing if the word at that address is set.
 func (s *Set) Copy(stream driver.Stream, l *List, abort uintptr) error {
 	for list := l.Moves; len(list) > 0; {
-		args, n := []moves{{abort: abort}}, len(list)
-		if l.Pinned && n > inlineMoves {
-			args[0].list = elem.Address(elem.Bytes(list))
-		} else {
-			n = copy(args[0].moves[:], list)
-		}
+		args := []moves{{abort: abort}}
+		n := copy(args[0].moves[:], list)
 		args[0].count, list = uintptr(n), list[n:]
-		rows := min(n, 1<<15)
-		columns := min(s.blocks(int(l.longest)), max(4*s.threads/blockSize/rows, 1))
-		if err := s.copy.Launch(stream, [3]int{columns, rows, 1}, [3]int{blockSize, 1, 1}, 0, elem.Bytes(args)); err != nil {
+		if err := s.copy.Launch(stream, s.copyGrid(n, l.Longest), [3]int{blockSize, 1, 1}, 0, elem.Bytes(args)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// CopyPinned is [Set.Copy] by one launch, for a list in pinned memory that stays as it is meanwhile.
+func (s *Set) CopyPinned(stream driver.Stream, l *List) error {
+	n := len(l.Moves)
+	if n <= inlineMoves {
+		return s.Copy(stream, l, 0)
+	}
+	args := []uintptr{elem.Address(elem.Bytes(l.Moves)), uintptr(n)}
+	return s.copyList.Launch(stream, s.copyGrid(n, l.Longest), [3]int{blockSize, 1, 1}, 0, elem.Bytes(args))
+}
+
+func (s *Set) copyGrid(moves int, longest uintptr) [3]int {
+	rows := min(moves, 1<<15)
+	return [3]int{min(s.blocks(int(longest)), max(4*s.threads/blockSize/rows, 1)), rows, 1}
 }
 
 // blocks returns how many it takes to give each thread one vector of so many bytes.
