@@ -17,6 +17,7 @@ import (
 // A copier is a stream of the library's own, with pinned room for a list and for small uploads.
 type copier struct {
 	stream  driver.Stream
+	mark    Mark
 	list    kernels.List
 	uploads []byte
 	batch   [3][]uintptr
@@ -28,7 +29,7 @@ const (
 )
 
 func newCopier() (*copier, error) {
-	pinned, err := driver.AllocPinned(maxUploads + maxList*elem.SizeOf[kernels.Move]())
+	pinned, err := driver.AllocPinned(MarkSize + maxUploads + maxList*elem.SizeOf[kernels.Move]())
 	if err != nil {
 		return nil, err
 	}
@@ -36,8 +37,8 @@ func newCopier() (*copier, error) {
 	if err != nil {
 		return nil, errors.Join(err, driver.FreePinned(pinned))
 	}
-	moves := elem.Slice[kernels.Move](pinned[maxUploads:])[:0:maxList]
-	return &copier{stream: stream, list: kernels.List{Moves: moves}, uploads: pinned[:0:maxUploads]}, nil
+	uploads, moves := pinned[MarkSize:][:0:maxUploads], elem.Slice[kernels.Move](pinned[MarkSize+maxUploads:])[:0:maxList]
+	return &copier{stream: stream, mark: NewMark(pinned), list: kernels.List{Moves: moves}, uploads: uploads}, nil
 }
 
 // withCopier calls fn with the context current, and waits for what it has queued.
@@ -57,7 +58,10 @@ func (g *GPU) withCopier(fn func(*copier) error) error {
 
 // finish carries out all that the copier has been given, and leaves it empty.
 func (g *GPU) finish(c *copier) error {
-	err := cmp.Or(g.submit(c), c.stream.Sync())
+	err := g.submit(c)
+	if !c.mark.Soon(c.stream) {
+		err = cmp.Or(err, c.stream.Sync())
+	}
 	c.list.Reset()
 	c.uploads = c.uploads[:0]
 	return err

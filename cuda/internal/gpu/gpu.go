@@ -114,10 +114,10 @@ func (g *GPU) Reach(other *GPU) bool {
 // driver's own waits cannot be interrupted.
 func (g *GPU) Await(ctx context.Context, done func() (bool, error)) error {
 	const spinTime, longestNap = 2 * time.Millisecond, 500 * time.Microsecond
-	for start := time.Now(); ; {
+	for start, polls := time.Now(), 64; ; {
 		finished := false
 		err := g.Do(func() (err error) {
-			for i := 0; i < 64 && !finished && err == nil; i++ {
+			for i := 0; i < polls && !finished && err == nil; i++ {
 				finished, err = done()
 			}
 			return err
@@ -131,6 +131,7 @@ func (g *GPU) Await(ctx context.Context, done func() (bool, error)) error {
 		if waited := time.Since(start); waited < spinTime {
 			runtime.Gosched()
 		} else {
+			polls = 1 // each takes a lock of the driver's, which a proxy's copies need
 			time.Sleep(min(waited/16, longestNap))
 		}
 	}

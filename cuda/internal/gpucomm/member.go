@@ -41,8 +41,9 @@ type Member struct {
 	hosts   *comm.Comm
 
 	stream driver.Stream
+	mark   gpu.Mark     // of that stream
 	last   driver.Event // the end of the last call that was ordered on a stream
-	abort  []byte       // a pinned word, which tells the program's kernels that the session has ended
+	abort  []byte       // pinned; its first word tells the program's kernels that the session has ended
 	flags  flags
 
 	lifetime context.Context // ends when the session does
@@ -106,9 +107,10 @@ func (m *Member) furnish() (mine card, err error) {
 		return mine, errors.New("the GPU is nil")
 	}
 	mine.GPU = m.gpu.UUID
-	if m.abort, err = m.gpu.AllocPinned(8); err != nil {
+	if m.abort, err = m.gpu.AllocPinned(2 * gpu.MarkSize); err != nil {
 		return mine, err
 	}
+	m.mark = gpu.NewMark(m.abort[gpu.MarkSize:])
 	if mine.Flags, err = m.flags.alloc(m.gpu, m.comm.Size()); err != nil {
 		return mine, err
 	}

@@ -161,7 +161,13 @@ func (m *Member) runBlocking(ctx context.Context, c *device.Collective) (err err
 	case m.hosts != nil:
 		err = m.allReduceAcross(ctx, c)
 	case m.led != nil && len(m.near) == len(m.orders):
-		if err = m.gpu.Do(func() error { return m.launch(c, m.stream, 0) }); err == nil {
+		done := false
+		err = m.gpu.Do(func() error {
+			err := m.launch(c, m.stream, 0)
+			done = err == nil && m.mark.Soon(m.stream)
+			return err
+		})
+		if err == nil && !done {
 			err = m.await(ctx, m.stream.Done)
 		}
 	}
