@@ -28,4 +28,8 @@
 //
 //	go run -C bench . gpu
 //	bench gpu --bin DIR
+//
+// The subcommand ucx compares messages over the UCX transport with ucx_perftest, on the same library:
+//
+//	go run -C bench . ucx --prefix DIR
 package main

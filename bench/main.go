@@ -31,6 +31,12 @@ func main() {
 		}
 		return
 	}
+	if len(os.Args) > 1 && os.Args[1] == "ucx" {
+		if err := compareWithUCX(os.Args[2:]); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
 	var o options
 	flag.StringVar(&o.cases, "cases", "all", "`list` of cases, from "+strings.Join(caseNames(), ", "))
 	flag.StringVar(&o.sizes, "sizes", targetSizes, "`list` of sizes in bytes")

@@ -11,6 +11,8 @@ import (
 	"github.com/tutti-go/tutti/transport/ucx"
 )
 
+func init() { ucx.Need = testucx.Need }
+
 func TestConformance(t *testing.T) {
 	testucx.Need(t)
 	defer goleak.VerifyNone(t)

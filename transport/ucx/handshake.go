@@ -81,6 +81,9 @@ func greet(conn net.Conn, mine greeting, own []byte) (theirs greeting, address [
 }
 
 func (p *port) connect(tag uint64, theirs greeting, address []byte) (*link, error) {
+	if err := checkDescriptors(endpointDescriptors); err != nil {
+		return nil, err
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	k := p.link(int(theirs.Rank))

@@ -42,6 +42,9 @@ func openPort(local *transport.Local) (_ transport.Port, err error) {
 		local: local, links: make(map[int]*link), byTag: make(map[uint64]*link),
 		windows: make(map[transport.Region]*window), keys: make(map[*remoteKey]bool),
 	}
+	if err := checkDescriptors(workerDescriptors); err != nil {
+		return nil, err
+	}
 	if err := holdHeap(); err != nil {
 		return nil, err
 	}

@@ -37,10 +37,10 @@ type workerParams struct {
 	_          structs.HostLayout
 	mask       uint64
 	threadMode int32
-	_          [128]byte // processors
-	_          uint32    // events
-	_          uintptr   // user data
-	_          int32     // event descriptor
+	_          [16]uint64 // processors
+	_          uint32     // events
+	_          uintptr    // user data
+	_          int32      // event descriptor
 	flags      uint64
 }
 

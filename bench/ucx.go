@@ -1,0 +1,150 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// A ucxRunner starts ucx_perftest and its twin over Tutti, on the same library.
+type ucxRunner struct {
+	bin, perftest, library string
+	cores                  []string
+	rounds                 int
+	duration               time.Duration
+}
+
+// A ucxCase is one line of the table.
+type ucxCase struct {
+	transport, test string
+	size            int
+}
+
+// ucxTarget is how much longer than ucx_perftest Tutti may take.
+const ucxTarget = 1.15
+
+// compareWithUCX is the subcommand ucx.
+func compareWithUCX(args []string) (err error) {
+	var r ucxRunner
+	flags := flag.NewFlagSet("bench ucx", flag.ExitOnError)
+	prefix := flags.String("prefix", "", "`directory` where UCX is installed (default: the system's)")
+	transports := flags.String("transports", "tcp,shm", "`list` of UCX's transports")
+	tests := flags.String("tests", "tag_lat,tag_bw", "`list` of tests of ucx_perftest")
+	sizeList := flags.String("sizes", "8,1K,64K,1M,16M", "`list` of sizes in bytes")
+	flags.IntVar(&r.rounds, "rounds", 5, "turns that each contender gets at each size")
+	flags.DurationVar(&r.duration, "duration", 150*time.Millisecond, "roughly how long a turn measures")
+	if err := flags.Parse(args); err != nil {
+		return err
+	}
+	if flags.NArg() > 0 || r.rounds < 1 {
+		return errors.New("want no arguments, and a positive --rounds")
+	}
+	sizes, err := parseSizes(*sizeList)
+	if err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	if r.bin, err = os.MkdirTemp("", "tutti-bench-"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(r.bin)
+	if err := r.prepare(ctx, *prefix); err != nil {
+		return err
+	}
+
+	fmt.Printf("%s; rounds: %d. Times are µs a message; a ratio is Tutti's time over the other, median and range.\n", processorName(), r.rounds)
+	fmt.Printf("%-9s %-8s %8s %12s %10s  ratio\n", "transport", "test", "size", "ucx_perftest", "Tutti")
+	for transport := range strings.SplitSeq(*transports, ",") {
+		for test := range strings.SplitSeq(*tests, ",") {
+			for _, size := range sizes {
+				c := ucxCase{transport, test, size}
+				theirs, ours, err := r.compare(ctx, c)
+				if err != nil {
+					return fmt.Errorf("%s over %s, %s: %w", test, transport, formatSize(size), err)
+				}
+				fmt.Println(c.line(theirs, ours))
+			}
+		}
+	}
+	return nil
+}
+
+func (r *ucxRunner) prepare(ctx context.Context, prefix string) (err error) {
+	if r.cores, err = usableCores(); err != nil {
+		return err
+	}
+	if len(r.cores) < 2 {
+		return errors.New("this needs two cores")
+	}
+	if r.perftest = "ucx_perftest"; prefix != "" {
+		r.perftest, r.library = filepath.Join(prefix, "bin", r.perftest), filepath.Join(prefix, "lib", "libucp.so.0")
+	}
+	build := command{args: []string{"go", "build", "-C", "..", "-o", r.bin, "./cmd/commrun", "./tests/ucx/twin"}, env: []string{"CGO_ENABLED=0"}}
+	_, err = build.output(ctx)
+	return err
+}
+
+func (r *ucxRunner) compare(ctx context.Context, c ucxCase) (theirs, ours []sample, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, 2*time.Minute, errors.New("no result after 2 minutes"))
+	defer cancel()
+	const fewest = 10
+	trial, err := r.runPerftest(ctx, c, max(fewest, min(1000, 32<<20/c.size)))
+	if err != nil {
+		return nil, nil, err
+	}
+	count := max(fewest, int(float64(r.duration.Microseconds())/trial.micros))
+	for range r.rounds {
+		peer, err := r.runPerftest(ctx, c, count)
+		if err != nil {
+			return nil, nil, err
+		}
+		own, err := r.runTwin(ctx, c, count)
+		if err != nil {
+			return nil, nil, err
+		}
+		theirs, ours = append(theirs, peer), append(ours, own)
+	}
+	return theirs, ours, nil
+}
+
+func (c ucxCase) env() []string { return []string{"UCX_TLS=" + c.transport, "UCX_NET_DEVICES=lo"} }
+
+func (r *ucxRunner) runPerftest(ctx context.Context, c ucxCase, count int) (sample, error) {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return sample{}, err
+	}
+	port := l.Addr().(*net.TCPAddr).Port
+	l.Close()
+	server := command{[]string{r.perftest, "-p", strconv.Itoa(port), "-c", r.cores[0]}, c.env()}
+	client := command{strings.Fields(fmt.Sprintf("127.0.0.1 -p %d -c %s -t %s -s %d -n %d -w %d -f -v",
+		port, r.cores[1], c.test, c.size, count, max(count/10, 1))), c.env()}
+
+	// The client does not try again, so it waits until the kernel lists the server's socket.
+	wait := fmt.Sprintf(`until grep -q ':%04X 0*:0000 0A' /proc/net/tcp; do sleep 0.01; done; exec "$@"`, port)
+	out, err := together(ctx, []command{client.under("sh", "-c", wait, "sh", r.perftest), server})
+	if err != nil {
+		return sample{}, err
+	}
+	return parsePerftest(out)
+}
+
+func (r *ucxRunner) runTwin(ctx context.Context, c ucxCase, count int) (sample, error) {
+	twin := command{[]string{filepath.Join(r.bin, "twin"), c.test, strconv.Itoa(c.size), strconv.Itoa(count)}, append(c.env(), "TUTTI_UCX_LIBRARY="+r.library)}
+	out, err := twin.under(filepath.Join(r.bin, "commrun"), "-n", "2", "-H", "localhost").output(ctx)
+	if err != nil {
+		return sample{}, err
+	}
+	micros, err := strconv.ParseFloat(strings.TrimSpace(string(out)), 64)
+	return sample{micros: micros}, err
+}
