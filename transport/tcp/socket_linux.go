@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -19,11 +18,6 @@ const (
 	// smallIO is the size up to which one more copy costs less than a vector or a second system call.
 	smallIO   = 4 << 10
 	readAhead = 2 * smallIO
-
-	// The kernel takes longer over each buffer of a vector than a copy of shortBuffer bytes does. So
-	// shorter ones are packed, packSize bytes at a time.
-	shortBuffer = 1 << 10
-	packSize    = 64 << 10
 )
 
 // A socket is a pipe over a non-blocking socket.
@@ -45,7 +39,7 @@ func newSocket(conn *net.TCPConn) (stream.Pipe, error) {
 		return nil, err
 	}
 	// The copy of the descriptor keeps Go's options, non-blocking and no delay, but not its poller.
-	s := &socket{ahead: make([]byte, readAhead)}
+	s := &socket{gather: make([]byte, smallIO), ahead: make([]byte, readAhead)}
 	var dupErr error
 	err = raw.Control(func(fd uintptr) { s.fd, dupErr = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) })
 	if err := cmp.Or(err, os.NewSyscallError("dup", dupErr)); err != nil {
@@ -63,32 +57,29 @@ func (s *socket) Write(vector [][]byte) (int, error) {
 	if len(vector) == 1 {
 		return outcome(send(s.fd, vector[0]))
 	}
-	size := length(vector)
-	if !packed(vector, size) {
+	room := s.Room(length(vector))
+	if room == nil {
 		return outcome(s.calls.do(unix.SYS_SENDMSG, s.fd, vector, nil))
 	}
-	size = min(size, packSize)
-	s.gather = slices.Grow(s.gather[:0], size)[:size]
-	free := s.gather
+	free := room
 	for _, b := range vector {
 		free = free[copy(free, b):]
 	}
-	return outcome(send(s.fd, s.gather))
+	return s.Commit(room)
 }
 
 func (s *socket) Room(n int) []byte {
 	if n > smallIO {
 		return nil
 	}
-	s.gather = slices.Grow(s.gather[:0], n)[:n]
-	return s.gather
+	return s.gather[:n]
 }
 
 func (s *socket) Commit(room []byte) (int, error) { return outcome(send(s.fd, room)) }
 
 func (s *socket) Peek() (_ []byte, err error) {
 	if len(s.unread) == 0 {
-		_, err = s.fill(nil, 0, readAhead)
+		_, err = s.fill(nil, 0)
 	}
 	return s.unread, err
 }
@@ -98,11 +89,10 @@ func (s *socket) Discard(n int) { s.unread = s.unread[n:] }
 // Read serves short reads from a buffer, and lets long ones land in place.
 func (s *socket) Read(vector [][]byte, _ bool) (got int, err error) {
 	if len(s.unread) == 0 {
-		size := length(vector)
-		if !packed(vector, size) {
-			return s.fill(vector, size, readAhead)
+		if size := length(vector); size > smallIO {
+			return s.fill(vector, size)
 		}
-		_, err = s.fill(nil, 0, min(max(size, readAhead), packSize))
+		_, err = s.fill(nil, 0)
 	}
 	for i := 0; i < len(vector) && got < len(s.unread); i++ {
 		got += copy(vector[i], s.unread[got:])
@@ -111,8 +101,8 @@ func (s *socket) Read(vector [][]byte, _ bool) (got int, err error) {
 	return got, err
 }
 
-// fill reads into a vector of the given size, and up to room bytes ahead. It returns how many went to the vector.
-func (s *socket) fill(vector [][]byte, size, room int) (int, error) {
+// fill reads into a vector of the given size, and some bytes ahead. It returns how many went to the vector.
+func (s *socket) fill(vector [][]byte, size int) (int, error) {
 	if s.drained {
 		// The caller reads until it gets nothing. Saying so now spares it a system call
 		// between a message's arrival and its use.
@@ -123,7 +113,7 @@ func (s *socket) fill(vector [][]byte, size, room int) (int, error) {
 		n     int
 		errno unix.Errno
 	)
-	if s.ahead = slices.Grow(s.ahead[:0], room)[:room]; size == 0 {
+	if size == 0 {
 		n, errno = recv(s.fd, s.ahead)
 	} else {
 		n, errno = s.calls.do(unix.SYS_RECVMSG, s.fd, vector, s.ahead)
@@ -134,12 +124,9 @@ func (s *socket) fill(vector [][]byte, size, room int) (int, error) {
 	case n == 0:
 		return 0, io.EOF
 	}
-	s.unread, s.drained = s.ahead[:max(n-size, 0)], n < size+room
+	s.unread, s.drained = s.ahead[:max(n-size, 0)], n < size+readAhead
 	return min(n, size), nil
 }
-
-// packed reports whether a vector of this many bytes goes through one buffer.
-func packed(vector [][]byte, size int) bool { return size <= smallIO || size < len(vector)*shortBuffer }
 
 func length(vector [][]byte) (n int) {
 	for _, b := range vector {

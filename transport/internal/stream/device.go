@@ -64,15 +64,17 @@ func (p *parts) addRelay(region transport.Region, device transport.Device, memor
 	if p.bounce == nil {
 		p.bounce = make([]byte, 0, maxPayload)
 	}
-	if n := len(p.bounce); len(memory) <= cap(p.bounce)-n { // otherwise the frame is bad, as its sum will show
-		p.bounce = p.bounce[:n+len(memory)]
-		p.relays = append(p.relays, relay{region, transport.Remote{Mapped: memory, Device: device}, p.bounce[n:]})
-		p.add(p.bounce[n:])
-	}
+	n := len(p.bounce)
+	p.bounce = p.bounce[:n+len(memory)]
+	p.relays = append(p.relays, relay{region, transport.Remote{Mapped: memory, Device: device}, p.bounce[n:]})
+	p.add(p.bounce[n:])
 }
 
-// relay copies the stand-ins to their devices, or from them, and reports whether it could.
-func (p *parts) relay(toDevice bool) bool {
+// relay copies the stand-ins to the memory that they stand for, or from it, and reports whether it could.
+func (p *parts) relay(toRegions bool) bool {
+	if p.descriptors != nil {
+		return p.copyPacked(toRegions)
+	}
 	for rest := p.relays; len(rest) > 0; {
 		first := rest[0]
 		n := slices.IndexFunc(rest, func(r relay) bool { return r.region != first.region })
@@ -86,7 +88,7 @@ func (p *parts) relay(toDevice bool) bool {
 		if _, live := first.region.Hold(); !live {
 			return false
 		}
-		err := first.remote.Device.Copy(p.relayed, !toDevice)
+		err := first.remote.Device.Copy(p.relayed, !toRegions)
 		if first.region.Drop(); err != nil {
 			return false
 		}

@@ -102,10 +102,13 @@ type descriptor struct {
 	length         uint32
 }
 
-func (d descriptor) append(b []byte) []byte {
-	return le.AppendUint32(le.AppendUint64(le.AppendUint64(b, d.region), d.offset), d.length)
+func (d descriptor) encode(b *[descriptorSize]byte) {
+	le.PutUint64(b[0:], d.region)
+	le.PutUint64(b[8:], d.offset)
+	le.PutUint32(b[16:], d.length)
 }
 
 func decodeDescriptor(b []byte) descriptor {
+	_ = b[descriptorSize-1]
 	return descriptor{region: le.Uint64(b), offset: le.Uint64(b[8:]), length: le.Uint32(b[16:])}
 }

@@ -69,7 +69,9 @@ func frame(p prefix, payload string, list ...descriptor) []byte {
 	p.encode(&raw)
 	b := raw[:]
 	for _, d := range list {
-		b = d.append(b)
+		var raw [descriptorSize]byte
+		d.encode(&raw)
+		b = append(b, raw[:]...)
 	}
 	return append(b, payload...)
 }
@@ -81,6 +83,8 @@ func FuzzFrames(f *testing.F) {
 		frame(prefix{kind: frameMessage, payload: 7}, "message"),
 		frame(prefix{kind: framePut, flags: flagLast, payload: 3, header: word}, "put", descriptor{first, size - 3, 3}),
 		frame(prefix{kind: framePut, flags: flagLast, payload: 3, header: word}, "put", descriptor{first, size - 2, 3}),
+		frame(prefix{kind: framePut, flags: flagLast, payload: 4, header: word}, "list", descriptor{first, 0, 1}, descriptor{first, size - 3, 3}),
+		frame(prefix{kind: frameGet, payload: 9}, "", descriptor{first, 0, 4}, descriptor{first, size - 5, 5}),
 		frame(prefix{kind: frameGet, payload: 9}, "", descriptor{first, 0, 4}, descriptor{first, math.MaxUint64, 5}),
 		frame(prefix{kind: frameAtomic, header: word}, ""),
 		frame(prefix{kind: frameFlush, header: word}, ""),

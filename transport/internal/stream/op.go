@@ -17,9 +17,10 @@ type op struct {
 	// trimmed as it goes.
 	list      []transport.Segment
 	at        int
-	header    transport.Header // of the last frame
-	word      transport.Word   // a signal's, if it is to be raised by a store
-	signalled bool             // the signal needs a frame, even if the data do not
+	piece     [1]transport.Segment // what a frame has of one that is too long for it
+	header    transport.Header     // of the last frame
+	word      transport.Word       // a signal's, if it is to be raised by a store
+	signalled bool                 // the signal needs a frame, even if the data do not
 	atomic    *transport.Atomic
 	errand    Errand
 	mark      uint64 // of a flush: the puts that it settles
@@ -93,6 +94,24 @@ func (o *op) take(limit int) transport.Segment {
 	s.Local, rest.Local = s.Local[:limit], s.Local[limit:]
 	rest.Offset += limit
 	return s
+}
+
+// takeFrame removes and returns the segments of the next frame, and their size.
+func (o *op) takeFrame() (list []transport.Segment, size int) {
+	if o.nextIsFramed() && len(o.list[o.at].Local) > maxPayload {
+		o.piece[0] = o.take(maxPayload)
+		return o.piece[:], maxPayload
+	}
+	list = o.list[o.at:min(len(o.list), o.at+maxSegments)]
+	for i := range list {
+		if s := &list[i]; s.Remote.Mapped != nil || size+len(s.Local) > maxPayload || size >= maxPacked && packs(i, size) {
+			list = list[:i]
+			break
+		}
+		size += len(list[i].Local)
+	}
+	o.at += len(list)
+	return list, size
 }
 
 // nextIsMapped and nextIsFramed tell how the next segment travels, if there is one.

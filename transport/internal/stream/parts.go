@@ -25,11 +25,16 @@ type parts struct {
 	relays  []relay
 	relayed []transport.Segment // room for their list
 	bounce  []byte
+
+	// The payload of a frame of short segments, and where they lie if that is in regions.
+	packed      []byte
+	descriptors []byte
+	registry    *transport.Registry
 }
 
 func (p *parts) reset() {
 	clear(p.list)
-	p.list, p.next, p.missed = p.list[:0], 0, false
+	p.list, p.next, p.missed, p.descriptors = p.list[:0], 0, false, nil
 	if len(p.relays) > 0 {
 		clear(p.relays)
 		p.relays, p.bounce = p.relays[:0], p.bounce[:0]
@@ -50,48 +55,87 @@ func (p *parts) addNowhere(size int) {
 	}
 }
 
+// A cursor holds the region of one descriptor after another.
+type cursor struct {
+	registry *transport.Registry
+	id       uint64
+	region   transport.Region
+	memory   []byte
+	device   transport.Device
+	held     bool
+}
+
+func (c *cursor) seek(id uint64) {
+	c.close()
+	c.id, c.region, c.device = id, c.registry.Find(id), nil
+	if c.memory, c.held = c.region.Hold(); c.held {
+		c.device = c.region.Device()
+	}
+}
+
+// memoryOf returns what a descriptor of the current region names, unless that is stale or out of range.
+func (c *cursor) memoryOf(d descriptor) ([]byte, bool) {
+	if size := uint64(len(c.memory)); d.offset > size || uint64(d.length) > size-d.offset {
+		return nil, d.length == 0
+	}
+	return c.memory[d.offset:][:d.length], true
+}
+
+func (c *cursor) close() {
+	if c.held {
+		c.held = false
+		c.region.Drop()
+	}
+}
+
 // addRegions adds the registered memory that descriptors name, which must come to total bytes.
-// If one is stale or out of range, none of the bytes have a place.
+// If one is stale or out of range, none of the bytes have a place. [parts.relay] must follow the
+// reading of the bytes, or precede their writing.
 func (p *parts) addRegions(registry *transport.Registry, descriptors []byte, total int) error {
-	first, sum, valid := len(p.list), uint64(0), true
-	var (
-		id     uint64
-		region transport.Region
-		memory []byte
-		device transport.Device
-	)
-	for ; len(descriptors) > 0; descriptors = descriptors[descriptorSize:] {
-		d := decodeDescriptor(descriptors)
-		if sum += uint64(d.length); d.length == 0 {
-			continue
+	at := cursor{registry: registry}
+	defer at.close()
+	sum, valid, packed := uint64(0), true, packs(len(descriptors)/descriptorSize, total)
+	for rest := descriptors; len(rest) >= descriptorSize; rest = rest[descriptorSize:] {
+		d := decodeDescriptor(rest)
+		if d.region != at.id {
+			at.seek(d.region)
+			packed = packed && at.device == nil
 		}
-		if d.region != id {
-			var live bool
-			id, region = d.region, registry.Find(d.region)
-			if memory, live = region.Hold(); live {
-				device = region.Device()
-				region.Drop()
-			}
-		}
-		if size := uint64(len(memory)); d.offset > size || uint64(d.length) > size-d.offset {
-			valid = false
-			continue
-		}
-		if device != nil {
-			p.addRelay(region, device, memory[d.offset:][:d.length])
-			continue
-		}
-		p.list = append(p.list, part{size: int(d.length), memory: memory[d.offset:][:d.length], region: region})
+		_, ok := at.memoryOf(d)
+		sum, valid = sum+uint64(d.length), valid && ok
 	}
-	if sum != uint64(total) {
+	switch {
+	case sum != uint64(total):
 		return fmt.Errorf("bad frame whose segments have %d bytes, not %d", sum, total)
-	}
-	if !valid {
-		clear(p.list[first:])
-		p.list, p.missed = p.list[:first], true
+	case !valid:
+		p.missed = true
 		p.addNowhere(total)
+	case packed:
+		p.registry, p.descriptors = registry, descriptors
+		p.addPacked(total)
+	default:
+		p.addEach(&at, descriptors)
 	}
 	return nil
+}
+
+func (p *parts) addEach(at *cursor, descriptors []byte) {
+	for ; len(descriptors) > 0; descriptors = descriptors[descriptorSize:] {
+		d := decodeDescriptor(descriptors)
+		if d.region != at.id {
+			at.seek(d.region)
+		}
+		switch memory, ok := at.memoryOf(d); {
+		case !ok: // it has been released since it was checked
+			p.missed = true
+			p.addNowhere(int(d.length))
+		case d.length == 0:
+		case at.device != nil:
+			p.addRelay(at.region, at.device, memory)
+		default:
+			p.list = append(p.list, part{size: len(memory), memory: memory, region: at.region})
+		}
+	}
 }
 
 // forget makes the remaining bytes have no place, up to the last keep parts.

@@ -174,6 +174,8 @@ func (l *Lane) answered(o *op) {
 	switch {
 	case o.done == nil:
 		return
+	case o.kind == opGet && packs(len(o.list), o.size):
+		l.in.parts.unpack(o.list)
 	case o.kind == opAtomic:
 		o.atomic.Old = le.Uint64(l.in.word[:])
 	case o.kind == opFlush && l.streams.refused[o.header.Context]:

@@ -133,8 +133,12 @@ func (l *Lane) place(sink transport.Sink) error {
 		if get == nil || get.size != size {
 			return errors.New("bad frame that answers no question")
 		}
-		for _, s := range get.list {
-			in.parts.add(s.Local)
+		if packs(len(get.list), size) {
+			in.parts.addPacked(size)
+		} else {
+			for i := range get.list {
+				in.parts.add(get.list[i].Local)
+			}
 		}
 		if get.kind == opAtomic {
 			in.parts.add(in.word[:])

@@ -1,0 +1,96 @@
+package stream
+
+import (
+	"sync/atomic"
+
+	"github.com/tutti-go/tutti/internal/elem"
+	"github.com/tutti-go/tutti/internal/reduce"
+	"github.com/tutti-go/tutti/transport"
+)
+
+// Puts and gets by load and store.
+
+const (
+	// shortCopy is the length below which the built-in copy is the fastest.
+	shortCopy = 2 << 10
+
+	// streamSize is the length of a put from which the target will not find it in any cache.
+	streamSize = 4 << 20
+)
+
+// storeOne carries out the commonest put, of a few bytes to mapped memory with a signal there, and
+// reports whether it has. It leaves anything else, and whatever is wrong, to the rest of [Lane.Put].
+func (l *Lane) storeOne(s *transport.Segment, then *transport.Signal) bool {
+	data, word, n := s.Remote, then.Word.Remote, len(s.Local)
+	if n == 0 || n >= shortCopy || data == nil || word == nil || s.Device != nil || data.Device != nil || word.Device != nil ||
+		s.Offset < 0 || s.Offset > len(data.Mapped)-n || then.Word.Offset < 0 || then.Word.Offset > len(word.Mapped)-8 || then.Notice.Kind != 0 ||
+		!l.idle() || l.leaving || l.streams.settled != l.streams.issued || len(l.streams.refused) > 0 {
+		return false
+	}
+	signal := word.Mapped[then.Word.Offset:]
+	if (elem.Address(signal)|uintptr(then.Word.Offset))%8 != 0 || !data.Hold() {
+		return false
+	}
+	live := word.Hold()
+	if live {
+		copy(data.Mapped[s.Offset:], s.Local)
+		elem.At[atomic.Uint64](signal).Add(then.Add)
+		word.Drop()
+		l.pipe.Nudge()
+	}
+	data.Drop()
+	return live
+}
+
+// store carries out a short put that needs neither a frame nor a place in the queue.
+func (l *Lane) store(list []transport.Segment, device transport.Device, then *transport.Signal) error {
+	if device != nil {
+		if err := l.copyList(device, list, opPut); err != nil {
+			return err
+		}
+		list = nil
+	}
+	for i := range list {
+		if s := &list[i]; len(s.Local) > 0 && !copySegment(s, opPut, false) {
+			return transport.ErrStale
+		}
+	}
+	if then.Word.Remote == nil {
+		return nil
+	}
+	var add transport.Atomic
+	add.Remote, add.Offset, add.Value = then.Word.Remote, then.Word.Offset, then.Add
+	return l.applyMapped(&add)
+}
+
+// copyMapped moves one stretch of a put or get by load and store.
+func (l *Lane) copyMapped(o *op) int {
+	o.streaming = o.streaming || len(o.list[o.at].Local) >= streamSize
+	s := o.take(pollBudget)
+	if !copySegment(&s, o.kind, o.streaming) {
+		l.finish(transport.ErrStale)
+		return 0
+	}
+	return len(s.Local)
+}
+
+// copySegment reports whether the mapped memory was still there.
+func copySegment(s *transport.Segment, kind opKind, streaming bool) bool {
+	if !s.Remote.Hold() {
+		return false
+	}
+	dst, src := s.Remote.Mapped[s.Offset:][:len(s.Local)], s.Local
+	if kind == opGet {
+		dst, src = src, dst
+	}
+	switch {
+	case len(src) < shortCopy || elem.Overlap(dst, src):
+		copy(dst, src)
+	case streaming:
+		reduce.Stream(dst, src)
+	default:
+		reduce.Copy(dst, src)
+	}
+	s.Remote.Drop()
+	return true
+}

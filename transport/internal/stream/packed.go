@@ -1,0 +1,59 @@
+package stream
+
+import (
+	"slices"
+
+	"github.com/tutti-go/tutti/transport"
+)
+
+// Each buffer of a vector costs a lane, and the kernel, more than a copy of a short one does. So the
+// payload of a frame of short segments passes through one buffer, on either side. The wire is the same.
+
+const (
+	shortSegment = 1 << 10
+	line         = 64
+
+	// maxPacked ends such a frame, so that the target unpacks one while the origin packs the next.
+	// With its descriptors it should fit the 64 KiB in which a kernel hands data to TCP.
+	maxPacked = 58 << 10
+)
+
+func packs(segments, payload int) bool { return segments > 1 && payload < segments*shortSegment }
+
+// addPacked adds the buffer, and returns it.
+func (p *parts) addPacked(size int) []byte {
+	p.packed = slices.Grow(p.packed[:0], size)[:size]
+	p.add(p.packed)
+	return p.packed
+}
+
+// unpack copies the buffer to a list.
+func (p *parts) unpack(list []transport.Segment) {
+	rest := p.packed
+	for i := range list {
+		rest = rest[copy(list[i].Local, rest):]
+	}
+}
+
+// copyPacked copies the buffer to the checked host memory that the frame's descriptors name, or from it.
+// It reports whether all of that was still registered.
+func (p *parts) copyPacked(toRegions bool) bool {
+	at := cursor{registry: p.registry}
+	defer at.close()
+	for rest, descriptors := p.packed, p.descriptors; len(descriptors) >= descriptorSize; descriptors = descriptors[descriptorSize:] {
+		d := decodeDescriptor(descriptors)
+		if d.region != at.id {
+			at.seek(d.region)
+		}
+		memory, ok := at.memoryOf(d)
+		switch {
+		case !ok:
+			return false
+		case toRegions:
+			rest = rest[copy(memory, rest):]
+		default:
+			rest = rest[copy(rest, memory):]
+		}
+	}
+	return true
+}
