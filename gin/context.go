@@ -79,6 +79,9 @@ func (g *Context) Flush(ctx context.Context) error { return wrap("flush", g.core
 
 // waited says, in the error of a wait that ran out of time, what it was for.
 func waited(verb, what string, id int, err error) error {
+	if err == nil {
+		return nil
+	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Errorf("%s: %s %d: %w", verb, what, id, err)
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/tutti-go/tutti/comm"
 	"github.com/tutti-go/tutti/internal/elem"
 	"github.com/tutti-go/tutti/internal/onesided"
+	"github.com/tutti-go/tutti/internal/raw"
 	"github.com/tutti-go/tutti/memory"
 )
 
@@ -28,6 +29,9 @@ func IncCounter(id int) Action { return Action(onesided.IncCounter(id)) }
 // Put starts to copy src to dst on a peer. Like every transfer, it only counts its counters if
 // that is comm.NoRank.
 func Put[T any](ctx context.Context, g *Context, peer int, dst Window[T], src memory.Buffer[T], then ...Action) error {
+	if g.core().PutAgain(ctx, peer, (*raw.Buffer)(&src), (*onesided.View)(&dst), elem.Cast[onesided.Action](then)) {
+		return nil
+	}
 	return start(ctx, g, "put", onesided.Transfer{Peer: peer}, []Segment[T]{{src, dst}}, then)
 }
 

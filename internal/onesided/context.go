@@ -23,6 +23,7 @@ type Context struct {
 	unusable                  error        // it stands for a context that does not exist
 
 	// Guarded by the engine's lock.
+	route      route
 	unflushed  map[int]bool // the peers at which puts may not have landed
 	lastPeer   int          // one of those, or -1; saves most stores to the map
 	puts       int          // since the last flush
@@ -54,6 +55,13 @@ var errCancelled = errors.New("the operation was abandoned, since a window was r
 
 // admit says why a call cannot start, if so.
 func (c *Context) admit(ctx context.Context) error {
+	if c != nil && c.hub != nil && ctx.Err() == nil && c.session.Err() == nil {
+		return nil
+	}
+	return c.objection(ctx)
+}
+
+func (c *Context) objection(ctx context.Context) error {
 	switch {
 	case c != nil && c.unusable != nil:
 		return c.unusable

@@ -38,11 +38,13 @@ func (c *Context) Flush(ctx context.Context) error {
 // makeRoom waits for the peers if too much is on its way to them. It reports what a flush would, since
 // the peers then stop holding back the signals that follow a refused put.
 func (c *Context) makeRoom(ctx context.Context) error {
-	if !c.crowded.Load() && c.outstanding.Load() < maxUnflushed {
+	if !c.needsRoom() {
 		return nil
 	}
 	return c.Flush(ctx)
 }
+
+func (c *Context) needsRoom() bool { return c.crowded.Load() || c.outstanding.Load() >= maxUnflushed }
 
 // settle does the waiting of a flush. For a session that is closing it goes on nonetheless.
 func (c *Context) settle(ctx context.Context, closing bool) error {

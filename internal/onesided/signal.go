@@ -6,64 +6,73 @@ import (
 	"math/bits"
 	"sync/atomic"
 
+	"github.com/tutti-go/tutti/internal/engine"
 	"github.com/tutti-go/tutti/transport"
 )
 
-// withSignal calls fn on one of the program's signals and its shadow, which stay mapped meanwhile.
-func (c *Context) withSignal(ctx context.Context, id int, fn func(signal, shadow *atomic.Uint64) error) error {
-	if s := c.Session(); s != nil {
-		s.readers.Add(1)
-		defer s.readers.Add(-1)
+// holdSignal checks one of the program's signals, and keeps it mapped until [Context.dropSignal].
+func (c *Context) holdSignal(ctx context.Context, id int) error {
+	s := c.Session()
+	if s == nil {
+		return c.objection(ctx)
 	}
-	if err := c.admit(ctx); err != nil {
-		return err
+	err := ctx.Err() // a nil context panics here, before Close would wait for this call
+	s.readers.Add(1)
+	switch {
+	case err != nil || s.Err() != nil:
+		err = c.objection(ctx)
+	case uint(id) >= uint(s.config.Signals):
+		err = badID("signal", id, s.config.Signals)
 	}
-	if n := c.session.config.Signals; id < 0 || id >= n {
-		return badID("signal", id, n)
+	if err != nil {
+		c.dropSignal()
 	}
-	if err := fn(&c.session.signals[c.firstSignal+id], &c.session.shadows[c.firstSignal+id]); err != nil {
-		return c.hub.group.Explain(ctx, err)
-	}
-	return nil
+	return err
 }
+
+func (c *Context) dropSignal() { c.session.readers.Add(-1) }
 
 // WaitSignal waits until a signal has reached least.
 func (c *Context) WaitSignal(ctx context.Context, id int, least uint64) error {
-	return c.withSignal(ctx, id, func(signal, _ *atomic.Uint64) error {
-		return c.await(ctx, &goal{context: c, what: waitSignal, word: signal, id: id, least: least})
-	})
+	err := c.holdSignal(ctx, id)
+	if err == nil {
+		err = c.awaitSignal(ctx, id, least)
+		c.dropSignal()
+	}
+	return err
 }
 
 // WaitMore waits until a signal is n past its shadow, and moves the shadow by n, or with follow up to
 // the signal. It returns how far.
 func (c *Context) WaitMore(ctx context.Context, id int, n uint64, follow bool) (moved uint64, err error) {
-	err = c.withSignal(ctx, id, func(signal, shadow *atomic.Uint64) error {
-		least := shadow.Add(n)
-		if err := c.await(ctx, &goal{context: c, what: waitSignal, word: signal, id: id, least: least}); err != nil {
-			shadow.Add(-n)
-			return err
-		}
-		if moved = n; follow {
-			now := signal.Load() + c.shared(id)
-			moved += now - shadow.Swap(now)
-		}
-		return nil
-	})
+	if err := c.holdSignal(ctx, id); err != nil {
+		return 0, err
+	}
+	shadow := &c.session.shadows[c.firstSignal+id]
+	if err = c.awaitSignal(ctx, id, shadow.Add(n)); err != nil {
+		shadow.Add(-n)
+	} else if moved = n; follow {
+		now := c.session.signals[c.firstSignal+id].Load() + c.shared(id)
+		moved += now - shadow.Swap(now)
+	}
+	c.dropSignal()
 	return moved, err
 }
 
 // ReadSignal returns a signal, and with reset sets it and its shadow to 0.
-func (c *Context) ReadSignal(id int, reset bool) (value uint64, err error) {
-	err = c.withSignal(context.Background(), id, func(signal, shadow *atomic.Uint64) error {
-		shared := c.shared(id)
-		if value = signal.Load() + shared; reset {
-			value = signal.Swap(-shared) + shared
-			shadow.Store(0)
-		}
-		c.orderAfterLanes()
-		return nil
-	})
-	return value, err
+func (c *Context) ReadSignal(id int, reset bool) (uint64, error) {
+	if err := c.holdSignal(context.Background(), id); err != nil {
+		return 0, err
+	}
+	defer c.dropSignal()
+	signal, shared := &c.session.signals[c.firstSignal+id], c.shared(id)
+	value := signal.Load() + shared
+	if reset {
+		value = signal.Swap(-shared) + shared
+		c.session.shadows[c.firstSignal+id].Store(0)
+	}
+	c.orderAfterLanes()
+	return value, nil
 }
 
 func (c *Context) counter(ctx context.Context, id int) (*atomic.Uint64, error) {
@@ -79,7 +88,7 @@ func (c *Context) counter(ctx context.Context, id int) (*atomic.Uint64, error) {
 // WaitCounter waits until a counter has reached least.
 func (c *Context) WaitCounter(ctx context.Context, id int, least uint64) error {
 	counter, err := c.counter(ctx, id)
-	if err != nil {
+	if err != nil || engine.Reached(counter, least) {
 		return err
 	}
 	if err := c.await(ctx, &goal{context: c, what: waitCounter, word: counter, id: id, least: least}); err != nil {

@@ -116,7 +116,9 @@ func (c *Context) start(ctx context.Context, t *Transfer, list []Segment, then [
 		case t.Get:
 			err = o.started(lane.Get(h.list, o))
 		default:
-			err = c.put(o, rail, h.list, then)
+			if err = c.put(o, rail, h.list, then); err == nil && len(list) == 1 {
+				c.remember(t.Peer, rail, lane, list[0].Remote.window)
+			}
 		}
 		for i := range h.list {
 			h.list[i].Local = nil // or the program's buffer could not be collected
@@ -170,7 +172,12 @@ func (h *Hub) flatten(o *op, t *Transfer, rail int, list []Segment) (err error) 
 		addressed = true
 	)
 	h.list = h.list[:0]
-	for i := range list {
+	for i := 0; i < len(list); i++ {
+		if remote != nil && t.Value == nil {
+			if i += h.addAlike(list[i:], window, remote); i == len(list) {
+				break
+			}
+		}
 		local, view := &list[i].Local, &list[i].Remote
 		if t.Value != nil {
 			o.value = append(o.value[:0], t.Value...)
@@ -207,6 +214,23 @@ func (h *Hub) flatten(o *op, t *Transfer, rail int, list []Segment) (err error) 
 		return errNoAddress
 	}
 	return nil
+}
+
+// addAlike adds the first elements of a list that are runs of host memory for one window, and returns
+// how many there are. Its loop makes no call, which more than halves the cost of a long list.
+func (h *Hub) addAlike(list []Segment, window *Window, remote *transport.Remote) (n int) {
+	h.list = slices.Grow(h.list, len(list))
+	free := h.list[len(h.list):][:len(list)]
+	for ; n < len(list) && list[n].Remote.window == window; n++ {
+		bytes, offset, block, plain := raw.Plain(&list[n].Local, &list[n].Remote.shape)
+		if !plain || block != nil {
+			break
+		}
+		s := &free[n]
+		s.Local, s.Device, s.Remote, s.Offset = bytes, nil, remote, offset
+	}
+	h.list = h.list[:len(h.list)+n]
+	return n
 }
 
 func (t *Transfer) source() string {

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tutti-go/tutti/internal/engine"
 	"github.com/tutti-go/tutti/internal/match"
 	"github.com/tutti-go/tutti/internal/race"
 )
@@ -48,7 +49,7 @@ func (g *goal) reached() bool {
 	case waitSignal:
 		return int64(g.word.Load()+g.context.shared(g.id)-g.least) >= 0
 	}
-	return int64(g.word.Load()-g.least) >= 0
+	return engine.Reached(g.word, g.least)
 }
 
 // hopeless returns why the goal will not be reached, if so.
@@ -96,7 +97,7 @@ func (g *goal) String() string {
 // await waits for a goal. The error has not been explained.
 func (c *Context) await(ctx context.Context, want *goal) (err error) {
 	e := c.hub.engine
-	if !want.reached() && !(c.rail == mainRail && want.what <= waitBarrier && e.Glance(want.word, want.least)) {
+	if !want.reached() && (want.what != waitBarrier || !c.glance(want.word, want.least)) {
 		g, start := goals.Get().(*goal), c.hub.group.Now()
 		if *g = *want; c.rail == mainRail && want.what <= waitBarrier {
 			err = e.Watch(ctx, g)
@@ -116,6 +117,24 @@ func (c *Context) await(ctx context.Context, want *goal) (err error) {
 	}
 	c.orderAfterLanes()
 	return err
+}
+
+// glance gives a mapped peer a moment to raise a signal, and reports whether that has reached least.
+func (c *Context) glance(signal *atomic.Uint64, least uint64) bool {
+	return c.rail == mainRail && len(c.session.shares) == 0 && c.hub.engine.Glance(signal, least)
+}
+
+// awaitSignal waits for one of the program's signals.
+func (c *Context) awaitSignal(ctx context.Context, id int, least uint64) error {
+	signal := &c.session.signals[c.firstSignal+id]
+	if c.glance(signal, least) {
+		c.orderAfterLanes()
+		return nil
+	}
+	if err := c.await(ctx, &goal{context: c, what: waitSignal, word: signal, id: id, least: least}); err != nil {
+		return c.hub.group.Explain(ctx, err)
+	}
+	return nil
 }
 
 // orderAfterLanes shows the race detector that a signal in mapped memory follows what this rank's
