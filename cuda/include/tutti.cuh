@@ -173,7 +173,11 @@ __device__ inline bool signal(const Context &c, int peer, Signal s) {
 	if (detail::ended(c))
 		return false;
 	__threadfence_system();
+#if __CUDA_ARCH__ >= 600
 	atomicAdd_system(share + s.id * c.sharesEach, s.add);
+#else
+	atomicAdd(share + s.id * c.sharesEach, s.add);
+#endif
 	return true;
 }
 

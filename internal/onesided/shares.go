@@ -10,9 +10,10 @@ import (
 // a device each signal also has a share for every rank of the local team, to which only that rank's
 // kernels add. Its value is the sum of them all. The shares follow the signals in their memory.
 
-// sharesEach returns how many shares a signal has.
+// sharesEach returns how many shares a signal has. A rank without local peers does without, since a
+// second word makes a waiting kernel a microsecond slower.
 func (c *Config) sharesEach() int {
-	if c.Join == nil || c.Signals == 0 {
+	if c.Join == nil || c.Signals == 0 || len(c.Local) == 1 {
 		return 0
 	}
 	return len(c.Local)

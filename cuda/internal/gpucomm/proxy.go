@@ -88,7 +88,7 @@ func (m *Member) NewProxy(c *onesided.Context, barrier func(ctx context.Context,
 	const counts = 2 // that come before the routes
 	layout, me, state := c.SignalLayout(), m.comm.Rank(), make([]uintptr, counts+m.comm.Size())
 	for rank := range m.signals {
-		if c.Reaches(rank) == nil {
+		if layout.SharesEach > 0 && c.Reaches(rank) == nil {
 			state[counts+rank] = m.signals.word(rank, layout.FirstShare+layout.Mine)
 		}
 	}

@@ -40,8 +40,6 @@ template <typename T, typename U> T atomicAdd(T *address, U n) {
 	return old;
 }
 
-template <typename T, typename U> T atomicAdd_system(T *address, U n) { return atomicAdd(address, n); }
-
 // A kernel that spins would take the processor from what it waits for. So the loops that may be waits
 // nap now and then: every while, and in tutti.cuh every for too.
 inline void fakeBreathe() {
