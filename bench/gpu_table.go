@@ -31,8 +31,8 @@ func (t gpuTable) String() string {
 	ratios = ratios[:last]
 	// The GPU reads every rank's buffer and writes every rank's, as a copy of them all would.
 	bandwidth := float64(2*t.ranks*gpuSizes[last]) / t.tutti.micros(last) / 1e3
-	fmt.Fprintf(&b, "An empty kernel takes %.1f us, and a copy moves %.0f GB/s. A put's round trip takes %.1f us from kernels, and %.1f us from the CPU.\n",
-		y("empty kernel"), y("copy bandwidth"), y("kernel round trip"), y("CPU round trip"))
+	fmt.Fprintf(&b, "An empty kernel takes %.1f us, and a copy moves %.0f GB/s. A put's round trip takes %.1f us from kernels, and from the CPU %.1f us into host memory and %.1f us into the GPU's.\n",
+		y("empty kernel"), y("copy bandwidth"), y("kernel round trip"), y("CPU round trip"), y("CPU round trip to GPU"))
 	for _, g := range []goal{
 		{"geometric mean of the ratios up to 64 MiB", geomean(ratios), "x", noLess, 100},
 		{"the lowest of them", slices.Min(ratios), "x", noLess, 30},
@@ -40,6 +40,7 @@ func (t gpuTable) String() string {
 		{"share of the copy bandwidth at 256 MiB", 100 * bandwidth / y("copy bandwidth"), "%", noLess, 85},
 		{"list of 1,024 segments of 4 KiB", y("list put"), " us", noMore, 30},
 		{"kernels' round trip beyond the CPU's", y("kernel round trip") - y("CPU round trip"), " us", noMore, 10},
+		{"the same if the CPU's also lands on the GPU", y("kernel round trip") - y("CPU round trip to GPU"), " us", noMore, 10},
 	} {
 		fmt.Fprintln(&b, g)
 	}

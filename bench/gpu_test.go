@@ -17,7 +17,7 @@ func gpuOutput(micros float64, wrong int) []byte {
 	}
 	return fmt.Appendf(nil, `[Gloo] connected
 		{"results": [%s], "yardsticks": [{"name": "empty kernel", "value": 9}, {"name": "copy bandwidth", "value": 53687.0912},
-		{"name": "kernel round trip", "value": 25}, {"name": "CPU round trip", "value": 20}]}`, strings.Join(results, ","))
+		{"name": "kernel round trip", "value": 25}, {"name": "CPU round trip", "value": 20}, {"name": "CPU round trip to GPU", "value": 22}]}`, strings.Join(results, ","))
 }
 
 func TestGPUTargetsAreJudgedAgainstTheBetterPeer(t *testing.T) {
@@ -34,6 +34,7 @@ func TestGPUTargetsAreJudgedAgainstTheBetterPeer(t *testing.T) {
 		"100.00%; target at least 85%: met",
 		"NaN us; target at most 30 us: MISSED",
 		"5.00 us; target at most 10 us: met",
+		"on the GPU: 3.00 us",
 	} {
 		assert.Contains(t, text, want)
 	}

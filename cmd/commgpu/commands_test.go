@@ -37,6 +37,7 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 		"bench --fast":            "-fast",
 		"bench --minbytes 1X":     `-b "1X"`,
 		"bench --collective scan": `--collective "scan"`,
+		"bench --input disk":      "want pinned, host or cuda",
 		"bench -r 2":              "--root 2",
 	} {
 		_, err := execute(t, line)
@@ -53,7 +54,7 @@ func TestHelpListsTheFlags(t *testing.T) {
 func TestBenchChecksEveryCollective(t *testing.T) {
 	testgpu.Need(t)
 	for _, name := range bench.DeviceOperations() {
-		for _, mode := range []string{"", " --stream"} {
+		for _, mode := range []string{" --input host", " --stream", " --input cuda"} {
 			out, err := execute(t, "bench --sizes 8,10K -n 1 --repetitions 1 --collective "+name+mode)
 			require.NoError(t, err, name+mode)
 			assert.Contains(t, out, ": 0 OK")
