@@ -171,7 +171,7 @@ func TestTheCauseOutrunsRanksThatExitOnIt(t *testing.T) {
 		odd  func(context.Context, *comm.Comm) error
 		want string
 	}{
-		"mismatch": {func(ctx context.Context, c *comm.Comm) error { return collectives.Barrier(ctx, c) }, "ranks disagree"},
+		"mismatch": {collectives.Barrier, "ranks disagree"},
 		"abort":    {func(_ context.Context, c *comm.Comm) error { c.Abort(errors.New("no data")); os.Exit(0); return nil }, "no data"},
 	} {
 		t.Run(name, func(t *testing.T) {
