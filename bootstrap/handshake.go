@@ -21,7 +21,7 @@ import (
 // The dialer proves first, so a stranger who dials gets nothing to guess the secret against.
 
 // version changes with any change to what ranks say to each other.
-const version = 1
+const version = 2
 
 // The magic ends in a blank line so that an HTTP server answers, and is found out, at once.
 var magic = [10]byte([]byte("TUTTI \r\n\r\n"))
