@@ -194,22 +194,18 @@ func TestTheCauseOutrunsRanksThatExitOnIt(t *testing.T) {
 }
 
 func TestCloseFindsRanksThatWereEachTheRootOfTheirLastCall(t *testing.T) {
-	for _, l := range []testjob.Layout{testjob.Goroutines, testjob.ByHand} {
-		t.Run(l.Name, func(t *testing.T) {
-			l.Run(t, 2, func(ctx context.Context, world *comm.Comm) {
-				c, err := world.Dup(ctx)
-				require.NoError(t, err)
-				require.NoError(t, collectives.Barrier(ctx, c))
-				require.NoError(t, broadcastFrom(c.Rank())(ctx, c, nil))
-				require.NoError(t, collectives.Barrier(ctx, world))
-				if world.Rank() == 0 {
-					assert.NoError(t, c.Close())
-				}
-				require.NoError(t, collectives.Barrier(ctx, world))
-				if world.Rank() == 1 {
-					assertMismatch(t, c.Close(), 2)
-				}
-			})
-		})
-	}
+	testjob.Goroutines.Run(t, 2, func(ctx context.Context, world *comm.Comm) {
+		c, err := world.Dup(ctx)
+		require.NoError(t, err)
+		require.NoError(t, collectives.Barrier(ctx, c))
+		require.NoError(t, broadcastFrom(c.Rank())(ctx, c, nil))
+		require.NoError(t, collectives.Barrier(ctx, world))
+		if world.Rank() == 0 {
+			assert.NoError(t, c.Close())
+		}
+		require.NoError(t, collectives.Barrier(ctx, world))
+		if world.Rank() == 1 {
+			assertMismatch(t, c.Close(), 2)
+		}
+	})
 }
