@@ -97,7 +97,9 @@ func (w *worker) flatAllGather(ctx context.Context, src vector, stream bool) err
 	}
 	chunk := min(end, a.Sizes().Outbox)
 	stage := func() error {
-		src.read(a.Outbox(chunk))
+		for offset, run := range src.part(0, chunk).runs {
+			w.courier.Copy(a.Outbox(chunk)[offset:], run)
+		}
 		return a.Sync(ctx)
 	}
 

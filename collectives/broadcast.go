@@ -7,7 +7,6 @@ import (
 	"github.com/tutti-go/tutti/comm"
 	"github.com/tutti-go/tutti/internal/call"
 	"github.com/tutti-go/tutti/internal/elem"
-	"github.com/tutti-go/tutti/internal/reduce"
 	"github.com/tutti-go/tutti/internal/schedule"
 )
 
@@ -86,7 +85,7 @@ func (w *worker) flatBroadcast(ctx context.Context, buf []byte, root int) error 
 	chunk, stream := w.pipelineChunk(len(buf)), w.streams(len(buf))
 	stage := func(lo int) error {
 		if isRoot {
-			reduce.Copy(a.Outbox(chunk), part(buf, lo, chunk))
+			w.courier.Copy(a.Outbox(chunk), part(buf, lo, chunk))
 		}
 		return a.Sync(ctx)
 	}

@@ -71,7 +71,7 @@ func (w *worker) flatScan(ctx context.Context, k *reduce.Kernel, dst, src []byte
 	}
 	stage := func(lo int) error {
 		if w.rank < w.size-1 || terms > w.rank {
-			reduce.Copy(a.Outbox(chunk), part(src, lo, chunk))
+			w.courier.Copy(a.Outbox(chunk), part(src, lo, chunk))
 		}
 		return a.Sync(ctx)
 	}

@@ -42,7 +42,8 @@ type worker struct {
 
 // scratch is kept so that a call allocates nothing. Its size does not depend on that of the data.
 type scratch struct {
-	tree reduce.Tree
+	tree    reduce.Tree
+	courier reduce.Courier // to the outbox
 
 	// By seat.
 	srcs, dsts, views [][]byte

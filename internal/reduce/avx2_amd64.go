@@ -99,6 +99,7 @@ var avx2 = set{
 		{Avg, elem.Float32, elem.BFloat16}: divideFloat32ToBFloat16AVX2,
 	},
 	copy:     copyBytesAVX2,
+	blocks:   blocksAVX2,
 	quarters: quartersAVX2,
 	fence:    storeFence,
 }
@@ -336,6 +337,9 @@ func maxFloat32ToBFloat16AVX2(dst, dup, a, b *byte, n int, stream bypass)
 
 //go:noescape
 func divideFloat32ToBFloat16AVX2(dst, dup, src *byte, ranks, n int, stream bypass)
+
+//go:noescape
+func blocksAVX2(dst, src *byte, stride, n int)
 
 //go:noescape
 func quartersAVX2(dst, src *byte, stride, n int)

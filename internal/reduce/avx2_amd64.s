@@ -11248,6 +11248,31 @@ elementEnd:
 	VZEROUPPER
 	RET
 
+// func blocksAVX2(dst *byte, src *byte, stride int, n int)
+// Requires: AVX
+TEXT ·blocksAVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ stride+16(FP), DX
+	MOVQ n+24(FP), DX
+
+block:
+	XORL    BX, BX
+	VMOVUPS (CX)(BX*1), Y0
+	VMOVUPS 32(CX)(BX*1), Y1
+	VMOVUPS 64(CX)(BX*1), Y2
+	VMOVUPS 96(CX)(BX*1), Y3
+	VMOVUPS Y0, (AX)(BX*1)
+	VMOVUPS Y1, 32(AX)(BX*1)
+	VMOVUPS Y2, 64(AX)(BX*1)
+	VMOVUPS Y3, 96(AX)(BX*1)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x00000080, CX
+	SUBQ    $0x00000080, DX
+	JA      block
+	VZEROUPPER
+	RET
+
 // func quartersAVX2(dst *byte, src *byte, stride int, n int)
 // Requires: AVX
 TEXT ·quartersAVX2(SB), NOSPLIT, $0-32
@@ -11293,7 +11318,6 @@ block:
 	VMOVNTPS Y1, 32(AX)(SI*1)
 	VMOVNTPS Y2, 64(AX)(SI*1)
 	VMOVNTPS Y3, 96(AX)(SI*1)
-	ADDQ     DX, SI
 	ADDQ     $0x00000080, AX
 	ADDQ     $0x00000080, CX
 	SUBQ     $0x00000080, BX

@@ -99,6 +99,7 @@ var avx512 = set{
 		{Avg, elem.Float32, elem.BFloat16}: divideFloat32ToBFloat16AVX512,
 	},
 	copy:     copyBytesAVX512,
+	blocks:   blocksAVX2,
 	quarters: quartersAVX2,
 	fence:    storeFence,
 }

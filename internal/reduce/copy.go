@@ -16,7 +16,11 @@ func Stream(dst, src []byte) { active.streamBytes(dst, src) }
 
 func (s *set) copyBytes(dst, src []byte, stream bypass) {
 	size := min(len(dst), len(src))
-	for off := 0; off < size; off += maxRun {
+	off := 0
+	for whole := size &^ (block - 1); off < whole && stream == cached && s.blocks != nil; off = min(off+maxRun, whole) {
+		s.blocks(&dst[off], &src[off], 0, min(maxRun, whole-off))
+	}
+	for ; off < size; off += maxRun {
 		s.copy(&dst[off], nil, &src[off], 0, min(maxRun, size-off), stream)
 	}
 }

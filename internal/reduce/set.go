@@ -53,9 +53,12 @@ type set struct {
 	folds    map[signature]foldLoop
 	converts map[signature]convertLoop
 	copy     convertLoop
-	// quarters streams n bytes, whole blocks, from each of four places that are stride apart. It may be nil.
-	quarters func(dst, src *byte, stride, n int)
-	fence    func() // orders non-temporal stores before later stores
+
+	// These copy n bytes, one or more whole blocks, and may be nil. quarters streams them from each of
+	// four places that are stride apart.
+	blocks, quarters func(dst, src *byte, stride, n int)
+
+	fence func() // orders non-temporal stores before later stores
 }
 
 // active is the set in use.

@@ -54,7 +54,9 @@ func assembly(target isa, loops []loop) ([]byte, error) {
 		e.function(l)
 	}
 	if target == avx2 {
-		e.quarters()
+		for _, c := range copies {
+			e.copyFunction(c.name, c.places, c.stream)
+		}
 	}
 	file, err := e.Result()
 	if err != nil {
@@ -82,7 +84,9 @@ func declarations(target isa, loops []loop) ([]byte, error) {
 		fmt.Fprintf(&prototypes, "\n//go:noescape\nfunc %s%s\n", l.symbol(target), l.parameters())
 	}
 	if target == avx2 {
-		fmt.Fprintf(&prototypes, "\n//go:noescape\nfunc quartersAVX2%s\n", quartersParameters)
+		for _, c := range copies {
+			fmt.Fprintf(&prototypes, "\n//go:noescape\nfunc %s%s\n", c.name, copyParameters)
+		}
 	}
 	var b bytes.Buffer
 	fmt.Fprintf(&b, goFile, config.GeneratedWarning(), target.setName(),
@@ -105,6 +109,7 @@ var %[2]s = set{
 	converts: map[signature]convertLoop{
 		%[5]s},
 	copy: %[6]s,
+	blocks: blocksAVX2,
 	quarters: quartersAVX2,
 	fence: storeFence,
 }
