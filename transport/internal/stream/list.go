@@ -27,7 +27,7 @@ func (l *Lane) Put(list []transport.Segment, then transport.Signal, done transpo
 		err := l.store(list, sum.device, &then)
 		return err == nil, err
 	}
-	o := l.listOp(opPut, list, sum.gaps)
+	o := l.listOp(opPut, list, sum)
 	o.header, o.done = signalHeader(then), done
 	if stores && !empty { // an op that has ended in place must not need the remote
 		o.word = then.Word
@@ -52,7 +52,7 @@ func (l *Lane) Get(list []transport.Segment, done transport.Completion) (bool, e
 	if err != nil || sum.size == 0 {
 		return err == nil, err
 	}
-	o := l.listOp(opGet, list, sum.gaps)
+	o := l.listOp(opGet, list, sum)
 	o.done = done
 	return l.start(o)
 }
@@ -106,11 +106,15 @@ func checkSegment(s *transport.Segment) error {
 	return nil
 }
 
-// listOp makes an op of the segments that have data.
-func (l *Lane) listOp(kind opKind, list []transport.Segment, gaps bool) *op {
+// listOp makes an op of the segments that have data. A list that it need not change it only borrows, until
+// [Lane.start] returns.
+func (l *Lane) listOp(kind opKind, list []transport.Segment, sum survey) *op {
 	o := l.newOp(kind)
-	if o.list = append(o.list, list...); gaps {
+	if o.list = list; sum.gaps || sum.size > min(maxPayload, pollBudget) {
+		o.own()
 		o.list = slices.DeleteFunc(o.list, func(s transport.Segment) bool { return len(s.Local) == 0 })
+	} else {
+		o.borrows = true
 	}
 	return o
 }
@@ -139,14 +143,19 @@ func (l *Lane) idle() bool { return l.pipe != nil && l.out.queue.head == nil && 
 // start queues an op, and tries to finish it in place.
 func (l *Lane) start(o *op) (inPlace bool, err error) {
 	out, idle := &l.out, l.idle()
-	if out.queue.push(o); !idle {
+	ended := false
+	if out.queue.push(o); idle {
+		out.eager, out.eagerErr = o, nil
+		l.flush()
+		ended, out.eager = out.eager == nil, nil
+	}
+	if !ended {
+		if o.borrows {
+			o.own()
+		}
 		return false, nil
 	}
-	out.eager, out.eagerErr = o, nil
-	l.flush()
-	ended := out.eager == nil
-	out.eager = nil
-	return ended && out.eagerErr == nil, out.eagerErr
+	return out.eagerErr == nil, out.eagerErr
 }
 
 // conclude ends a put or get whose last stretch needed no frame.
@@ -188,26 +197,27 @@ func (l *Lane) frameList(o *op) {
 	out.head = slices.Grow(out.head[:0], skip+size)
 	head := out.head[skip : skip+size]
 	out.parts.add(head)
-	rest := head[prefixSize:]
-	for i := range list {
-		s := &list[i]
-		descriptor{s.Remote.ID, uint64(s.Offset), uint32(len(s.Local))}.encode((*[descriptorSize]byte)(rest))
-		rest = rest[descriptorSize:]
-	}
-	switch {
+	switch describe(head[prefixSize:], list); {
 	case o.kind == opGet:
 		share := l.newOp(opGet)
-		share.list, share.done, share.size, share.last = append(share.list, list...), o.done, p.payload, o.last
+		share.list, share.done, share.size, share.last = list, o.done, p.payload, o.last
+		share.own()
 		p.kind = frameGet
 		l.asked.push(share)
 	case packed:
-		for i := range list {
-			rest = rest[copy(rest, list[i].Local):]
-		}
+		pack(head[size-p.payload:], list)
 	default:
 		for i := range list {
 			out.parts.add(list[i].Local)
 		}
 	}
 	p.encode((*[prefixSize]byte)(head))
+}
+
+// describe writes the descriptors of a list.
+func describe(b []byte, list []transport.Segment) {
+	for i := range list {
+		s := &list[i]
+		descriptor{s.Remote.ID, uint64(s.Offset), uint32(len(s.Local))}.encode((*[descriptorSize]byte)(b[i*descriptorSize:]))
+	}
 }

@@ -17,6 +17,8 @@ type op struct {
 	// trimmed as it goes.
 	list      []transport.Segment
 	at        int
+	room      []transport.Segment  // for a list of its own
+	borrows   bool                 // the list is still the caller's
 	piece     [1]transport.Segment // what a frame has of one that is too long for it
 	header    transport.Header     // of the last frame
 	word      transport.Word       // a signal's, if it is to be raised by a store
@@ -79,8 +81,14 @@ func (l *Lane) recycle(o *op) {
 
 // become empties an op, keeping its place in its queue.
 func (o *op) become(kind opKind) {
-	clear(o.list)
-	*o = op{next: o.next, kind: kind, bytes: o.bytes[:0], list: o.list[:0]}
+	clear(o.room)
+	*o = op{next: o.next, kind: kind, bytes: o.bytes[:0], room: o.room[:0]}
+}
+
+// own replaces the list by a copy of what is left of it.
+func (o *op) own() {
+	o.room = append(o.room[:0], o.list[o.at:]...)
+	o.list, o.at, o.borrows = o.room, 0, false
 }
 
 // take removes and returns at most limit bytes from the front of the list.

@@ -20,18 +20,20 @@ const (
 
 func packs(segments, payload int) bool { return segments > 1 && payload < segments*shortSegment }
 
-// addPacked adds the buffer, and returns it.
-func (p *parts) addPacked(size int) []byte {
+func (p *parts) addPacked(size int) {
 	p.packed = slices.Grow(p.packed[:0], size)[:size]
 	p.add(p.packed)
-	return p.packed
 }
 
-// unpack copies the buffer to a list.
-func (p *parts) unpack(list []transport.Segment) {
-	rest := p.packed
+func pack(b []byte, list []transport.Segment) {
 	for i := range list {
-		rest = rest[copy(list[i].Local, rest):]
+		b = b[copy(b, list[i].Local):]
+	}
+}
+
+func unpack(list []transport.Segment, b []byte) {
+	for i := range list {
+		b = b[copy(list[i].Local, b):]
 	}
 }
 

@@ -175,7 +175,7 @@ func (l *Lane) answered(o *op) {
 	case o.done == nil:
 		return
 	case o.kind == opGet && packs(len(o.list), o.size):
-		l.in.parts.unpack(o.list)
+		unpack(o.list, l.in.parts.packed)
 	case o.kind == opAtomic:
 		o.atomic.Old = le.Uint64(l.in.word[:])
 	case o.kind == opFlush && l.streams.refused[o.header.Context]:
