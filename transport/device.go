@@ -11,8 +11,9 @@ import (
 // Lanes within a host reach it by the device's own copies. Any other lands what is put in a buffer of
 // its own and has the device fetch it from there, and cannot start from a device's memory at all.
 type Device interface {
-	// Copy carries out a put, or a get, of segments whose remotes are mapped and held, in any order, and
-	// returns when it is done. It leaves empty segments out, and takes a side without a Device for host memory.
+	// Copy carries out a put, or a get, of segments that lie within remotes which are mapped and held, in
+	// any order, and returns when it is done. It leaves empty segments out, and takes a side without a Device
+	// for host memory.
 	Copy(list []Segment, get bool) error
 
 	// Export appends a ticket with which another process of the host can map some of the device's

@@ -173,8 +173,8 @@ func (h *Hub) flatten(o *op, t *Transfer, rail int, list []Segment) (err error) 
 	)
 	h.list = h.list[:0]
 	for i := 0; i < len(list); i++ {
-		if remote != nil && t.Value == nil {
-			if i += h.addAlike(list[i:], window, remote); i == len(list) {
+		if remote != nil && t.Value == nil && (lastBlock == nil || remote.Mapped != nil && device != nil) {
+			if i += h.addAlike(list[i:], window, remote, lastBlock, device); i == len(list) {
 				break
 			}
 		}
@@ -216,18 +216,19 @@ func (h *Hub) flatten(o *op, t *Transfer, rail int, list []Segment) (err error) 
 	return nil
 }
 
-// addAlike adds the first elements of a list that are runs of host memory for one window, and returns
-// how many there are. Its loop makes no call, which more than halves the cost of a long list.
-func (h *Hub) addAlike(list []Segment, window *Window, remote *transport.Remote) (n int) {
+// addAlike adds the first elements of a list that are for one window, and are runs of one block on a
+// device, or of host memory if that is nil. It returns how many there are.
+// Its loop makes no call, which more than halves the cost of a long list.
+func (h *Hub) addAlike(list []Segment, window *Window, remote *transport.Remote, from *raw.Block, on transport.Device) (n int) {
 	h.list = slices.Grow(h.list, len(list))
 	free := h.list[len(h.list):][:len(list)]
 	for ; n < len(list) && list[n].Remote.window == window; n++ {
 		bytes, offset, block, plain := raw.Plain(&list[n].Local, &list[n].Remote.shape)
-		if !plain || block != nil {
+		if !plain || block != from {
 			break
 		}
 		s := &free[n]
-		s.Local, s.Device, s.Remote, s.Offset = bytes, nil, remote, offset
+		s.Local, s.Device, s.Remote, s.Offset = bytes, on, remote, offset
 	}
 	h.list = h.list[:len(h.list)+n]
 	return n

@@ -79,7 +79,7 @@ func (l *Lane) checkList(list []transport.Segment) (sum survey, err error) {
 			continue
 		}
 		sum.size += n
-		if s.Remote == remote && remote != nil && s.Device == nil && s.Offset >= 0 && n <= remote.Size-s.Offset {
+		if s.Remote == remote && remote != nil && (s.Device == nil || sum.device != nil && remote.Mapped != nil) && s.Offset >= 0 && n <= remote.Size-s.Offset {
 			continue // it adds nothing to what the one before has shown
 		}
 		if err := checkSegment(s); err != nil && len(list) > 1 {
