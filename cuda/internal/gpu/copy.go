@@ -152,44 +152,42 @@ func (g *GPU) copyRuns(dst, src raw.Buffer) error {
 // list, small uploads share the wait for that, and the planner finds a way for each of the rest.
 func (g *GPU) Copy(list []transport.Segment, get bool) error {
 	return g.withCopier(func(c *copier) (err error) {
-		for err == nil {
-			switch list = list[g.gather(&c.list, list, get):]; {
-			case len(list) == 0:
-				return nil
-			case len(c.list.Moves) == maxList:
+		for n := 0; len(list) > 0 && err == nil; list = list[max(n, 1):] {
+			if n = 0; len(list[0].Local) == 0 {
+				continue
+			}
+			if n = g.gather(&c.list, list, get); n == 0 {
+				err = g.copyAcross(c, &list[0], get)
+			} else if len(c.list.Moves) == maxList {
 				err = g.finish(c)
-			default:
-				err, list = g.copyAcross(c, &list[0], get), list[1:]
 			}
 		}
 		return err
 	})
 }
 
-// gather adds segments to a list until that is full or one is not on this GPU on both sides, and returns
-// how many it has taken. Its loop makes no call, since for small segments it costs as much as the copying.
-func (g *GPU) gather(l *kernels.List, list []transport.Segment, get bool) (taken int) {
-	moves, n, total, longest := l.Moves[:maxList], len(l.Moves), l.Total, l.Longest
-	for ; taken < len(list) && n < len(moves); taken++ {
-		s := &list[taken]
+// gather adds the first segments of a list that are on this GPU on both sides and for one remote, as far
+// as there is room, and returns how many. Its loop is bare, since it costs as much as the copying.
+func (g *GPU) gather(l *kernels.List, list []transport.Segment, get bool) (n int) {
+	remote, free := list[0].Remote, l.Moves[len(l.Moves):maxList]
+	if asGPU(remote.Device) != g {
+		return 0
+	}
+	list = list[:min(len(list), len(free))]
+	base, total, longest := elem.Address(remote.Mapped), l.Total, l.Longest
+	for ; n < len(list); n++ {
+		s, m := &list[n], &free[n]
 		size := uintptr(len(s.Local))
-		if size == 0 {
-			continue
-		}
-		if asGPU(s.Device) != g || asGPU(s.Remote.Device) != g {
+		if size == 0 || s.Remote != remote || asGPU(s.Device) != g {
 			break
 		}
-		m, mapped := &moves[n], s.Remote.Mapped
-		_ = mapped[s.Offset+len(s.Local)-1]
-		dst, src := elem.Address(mapped)+uintptr(s.Offset), elem.Address(s.Local)
-		if get {
-			dst, src = src, dst
+		m.Dst, m.Src, m.Size = base+uintptr(s.Offset), elem.Address(s.Local), size
+		if total, longest = total+size, max(longest, size); get {
+			m.Dst, m.Src = m.Src, m.Dst
 		}
-		m.Dst, m.Src, m.Size = dst, src, size
-		n, total, longest = n+1, total+size, max(longest, size)
 	}
-	l.Moves, l.Total, l.Longest = moves[:n], total, longest
-	return taken
+	l.Moves, l.Total, l.Longest = l.Moves[:len(l.Moves)+n], total, longest
+	return n
 }
 
 // copyAcross copies a segment that is not on this GPU on both sides.
