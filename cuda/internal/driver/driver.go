@@ -130,7 +130,7 @@ func (c Context) Do(fn func() error) error {
 	if err := cuCtxPush.quick(uintptr(c)); err != nil {
 		return err
 	}
-	defer cuCtxPop.result(0) // cannot fail after a push
+	defer cuCtxPop.result(0) //nolint:errcheck // cannot fail after a push
 	return fn()
 }
 

@@ -152,13 +152,12 @@ func (g *GPU) copyRuns(dst, src raw.Buffer) error {
 // list, small uploads share the wait for that, and the planner finds a way for each of the rest.
 func (g *GPU) Copy(list []transport.Segment, get bool) error {
 	return g.withCopier(func(c *copier) (err error) {
-		for n := 0; len(list) > 0 && err == nil; list = list[max(n, 1):] {
-			if n = 0; len(list[0].Local) == 0 {
-				continue
-			}
-			if n = g.gather(&c.list, list, get); n == 0 {
-				err = g.copyAcross(c, &list[0], get)
-			} else if len(c.list.Moves) == maxList {
+		for len(list) > 0 && err == nil {
+			if len(list[0].Local) == 0 {
+				list = list[1:]
+			} else if n := g.gather(&c.list, list, get); n == 0 {
+				err, list = g.copyAcross(c, &list[0], get), list[1:]
+			} else if list = list[n:]; len(c.list.Moves) == maxList {
 				err = g.finish(c)
 			}
 		}
