@@ -1,5 +1,5 @@
 // Package bootstrap tells a process who it is in a job and where the others are. Programs reach it
-// through comm.Init; it is public for those who write a launcher.
+// through comm.Init; it is public for those who write a launcher or try out a transport.
 //
 // A launcher calls [Serve] and starts each rank with [Server.Env]. Without a launcher, ranks are
 // started by hand with TUTTI_RANK, TUTTI_SIZE, TUTTI_ADDR and TUTTI_TOKEN, and rank 0 runs the
@@ -7,9 +7,8 @@
 // and a Kubernetes Indexed Job, of which a process follows the first that it finds, in that order.
 // With none of these, the process is a job of one.
 //
-// Each rank calls [Join], opens its listeners with [Job.Listen], and swaps their addresses for
-// everyone else's with [Job.Exchange]. After that the ranks need the server only to take in newcomers
-// ([Job.Admit]), and to tell a launcher what they are doing.
+// A [Job] is a rank's place in a job before it has any transport. It gives transport.Connect both the
+// network and the exchange that it needs.
 //
 // Every connection, to the server or between ranks, starts with a handshake in which both sides
 // prove the job's secret without sending it. Nothing else is read before that.

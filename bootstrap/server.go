@@ -1,20 +1,15 @@
 package bootstrap
 
 import (
-	"crypto/rand"
-	"fmt"
 	"net"
 	"net/netip"
-	"strconv"
-	"sync"
-	"time"
 
-	"github.com/tutti-go/tutti/internal/fdlimit"
-	"github.com/tutti-go/tutti/internal/wire"
+	"github.com/tutti-go/tutti/internal/rendezvous"
 )
 
 // Config describes the job of a launcher.
 type Config struct {
+	// Size is the number of ranks, from 1 to 2²⁰.
 	Size int
 
 	// Host, if set, is the address to listen on in place of loopback. Ranks of this host tell their
@@ -23,246 +18,33 @@ type Config struct {
 
 	// TLS refuses ranks that do not encrypt. Without it each rank chooses.
 	TLS bool
-
-	// Trace, if not nil, makes the ranks record their calls, and takes the batches that they send.
-	// Calls for different ranks may overlap.
-	Trace func(rank int, batch []byte)
 }
 
 // A Server is the rendezvous of one job. Its ranks may join any number of times, one after another.
-type Server struct {
-	config Config
-	secret string
-	byHand bool // it stops listening once all have joined, which frees the port for the next Join
-	epoch  time.Time
-	gate   *gate
+// Its methods may be called from any goroutines at once.
+type Server rendezvous.Server
 
-	mu      sync.Mutex
-	forming *meeting        // the one that ranks join, if any
-	latest  map[int]*guest  // by rank
-	guests  map[*guest]bool // all that are connected
-	exits   map[int]string  // how each ended rank did
-	dropped map[int]bool    // the job has gone on without the last process of the rank that was in it
-	closed  bool
-
-	lobby     []*guest
-	lobbyOnly bool        // whoever joins is a newcomer
-	nextRank  int         // for a newcomer
-	replaces  map[int]int // by a newcomer's rank in the job, the launcher's number for it
-
-	questions int
-	asking    map[int]chan answered
-}
+func (s *Server) core() *rendezvous.Server { return (*rendezvous.Server)(s) }
 
 // Serve starts the rendezvous for a job, with a fresh secret.
 func Serve(config Config) (*Server, error) {
-	if config.Size < 1 || config.Size > maxRanks {
-		return nil, fmt.Errorf("a job of %d ranks: want 1 to %d", config.Size, maxRanks)
-	}
-	l, err := route{local: config.Host}.listen()
-	if err != nil {
-		return nil, fmt.Errorf("start the rendezvous: %w", fdlimit.Explain(err))
-	}
-	return serve(l, config, identity{secret: rand.Text(), rank: rendezvousRank, tls: config.TLS}, forLauncher), nil
-}
-
-// A duty is who runs a server, and for whom.
-type duty int
-
-const (
-	forLauncher duty = iota
-	byHand           // rank 0, for the start of its job
-	lobbyByHand      // a rank of a running job, for newcomers
-)
-
-func serve(l net.Listener, config Config, id identity, d duty) *Server {
-	s := &Server{
-		config: config, secret: id.secret, byHand: d != forLauncher, lobbyOnly: d == lobbyByHand, epoch: time.Now(),
-		latest: map[int]*guest{}, guests: map[*guest]bool{}, exits: map[int]string{}, dropped: map[int]bool{},
-		nextRank: config.Size, replaces: map[int]int{}, asking: map[int]chan answered{},
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.gate = openGate(l, id, s.host, nil)
-	return s
+	s, err := rendezvous.Serve(rendezvous.Config{Size: config.Size, Host: config.Host, TLS: config.TLS})
+	return (*Server)(s), err
 }
 
 // Addr returns the address at which the server listens.
-func (s *Server) Addr() net.Addr { return s.gate.listener.Addr() }
+func (s *Server) Addr() net.Addr { return s.core().Addr() }
 
-// Env returns the variables, as NAME=value, that make a process the given rank of the job. After the
-// rank has exited they make its replacement, which waits in Init until the others admit it.
-func (s *Server) Env(rank int) []string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	role := "1"
-	if _, exited := s.exits[rank]; exited {
-		role = replacement
-	}
-	return []string{
-		envRank + "=" + strconv.Itoa(rank),
-		envSize + "=" + strconv.Itoa(s.config.Size),
-		envAddr + "=" + s.Addr().String(),
-		envToken + "=" + s.secret,
-		envLauncher + "=" + role,
-	}
-}
+// Env returns the variables, as NAME=value, that make a process the given rank of the job. One is the
+// secret, so keep them off command lines. After the rank has exited they make its replacement, which
+// waits in comm.Init until the others admit it.
+func (s *Server) Env(rank int) []string { return s.core().Env(rank) }
 
 // Exited records that a rank's process has ended, as in "exited with status 3", and fails the ranks
 // that wait for it to join. It returns the rank whose failure that one had run into, or -1.
 //
 // Called again, it returns the rank itself if the job has by then gone on without it, and otherwise -1.
-func (s *Server) Exited(rank int, how string) (blames int) {
-	s.mu.Lock()
-	s.exits[rank] = how
-	dropped := s.dropped[rank]
-	if s.forming != nil {
-		s.failForExits(s.forming)
-	}
-	g := s.latest[rank]
-	delete(s.latest, rank)
-	s.mu.Unlock()
-	switch {
-	case g == nil && dropped:
-		return rank
-	case g == nil:
-		return -1
-	}
-
-	select {
-	case <-g.gone: // all that it said has been read
-	case <-time.After(lastWords):
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return g.blames
-}
+func (s *Server) Exited(rank int, how string) (blames int) { return s.core().Exited(rank, how) }
 
 // Close stops the server once its last replies are on their way.
-func (s *Server) Close() error {
-	s.mu.Lock()
-	s.closed = true
-	for g := range s.guests {
-		g.dismiss()
-	}
-	s.mu.Unlock()
-	return s.gate.Close()
-}
-
-// host serves one rank until it hangs up.
-func (s *Server) host(rank int, conn net.Conn) {
-	g := newGuest(rank, conn)
-	var writer sync.WaitGroup
-	writer.Go(g.write)
-	defer writer.Wait()
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.guests[g] = true
-	for !s.closed {
-		var r request
-		s.mu.Unlock()
-		err := wire.Read(conn, &r, maxRequest)
-		if r.Trace != nil && err == nil && s.config.Trace != nil {
-			s.config.Trace(rank, r.Trace)
-		}
-		s.mu.Lock()
-		if err != nil {
-			break
-		}
-		s.handle(g, r)
-	}
-	s.leaveLobby(g)
-	if g.meeting != nil {
-		g.meeting.fail(rank, fmt.Sprintf("rank %d left during start-up", rank))
-	}
-	delete(s.guests, g)
-	g.dismiss()
-	close(g.gone)
-}
-
-func (s *Server) handle(g *guest, r request) {
-	switch {
-	case r.Census:
-		s.openLobby()
-		g.tell(reply{Waiting: len(s.lobby)})
-	case r.Clock:
-		g.tell(reply{Clock: time.Since(s.epoch)})
-	case g.meeting == nil:
-		s.receive(g, r)
-	case r.Card != nil:
-		g.meeting.deposit(g, *r.Card)
-	case r.Quit != "":
-		g.meeting.quit(g, r.Quit)
-	case r.Blame != nil:
-		if *r.Blame < 0 && g.blames >= 0 {
-			s.dropped[g.blames] = true
-		}
-		if g.blames = s.rankOf(*r.Blame); g.blames < 0 || g.blames == g.rank || g.blames >= s.config.Size {
-			g.blames = -1
-		}
-	case r.Answer != nil:
-		if !g.started && g.meeting.sponsored {
-			delete(s.dropped, g.rank)
-		}
-		g.started = true
-		select {
-		case s.asking[r.Answer.Question] <- answered{g.rank, r.Answer.Status}:
-		default: // too late
-		}
-	}
-}
-
-// receive deals with a guest that is in no meeting.
-func (s *Server) receive(g *guest, r request) {
-	switch {
-	case s.leaveLobby(g):
-		g.tell(reply{Error: "no rank of the job has called Grow to admit this newcomer: " + r.Quit})
-	case r.Recruit != nil:
-		s.recruit(g, *r.Recruit)
-	case r.Join == nil:
-	case s.lobbyOnly || r.Join.Newcomer:
-		s.lobby, s.latest[g.rank] = append(s.lobby, g), g
-	default:
-		s.seat(g, r.Join.Size)
-	}
-}
-
-// seat adds a guest to the meeting that is forming, or turns it away.
-func (s *Server) seat(g *guest, size int) {
-	if s.forming == nil {
-		s.forming = newMeeting(s.config.Size)
-	}
-	m := s.forming
-	refusal := ""
-	switch {
-	case size != s.config.Size || g.rank < 0 || g.rank >= s.config.Size:
-		refusal = fmt.Sprintf("sizes differ: rank %d has %s=%d, but the job has %d ranks", g.rank, envSize, size, s.config.Size)
-	case m.guests[g.rank] != nil && m.failure == "":
-		refusal = fmt.Sprintf("rank %d is given twice: another process has joined with that %s", g.rank, envRank)
-	case m.guests[g.rank] != nil: // it tries again after a failure
-		m = newMeeting(s.config.Size)
-		s.forming = m
-	}
-	if refusal != "" {
-		m.refusal = refusal
-		g.tell(reply{Error: refusal})
-		return
-	}
-	s.latest[g.rank] = g
-	delete(s.dropped, g.rank)
-	s.failForExits(m)
-	m.seat(g, s.config.Trace != nil)
-	if m.seated == s.config.Size {
-		s.forming = nil
-		if s.byHand {
-			s.gate.shut()
-		}
-	}
-}
-
-func (s *Server) failForExits(m *meeting) {
-	for rank, how := range s.exits {
-		m.fail(rank, fmt.Sprintf("rank %d %s before the job had started", rank, how))
-	}
-}
+func (s *Server) Close() error { return s.core().Close() }

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tutti-go/tutti/bootstrap"
 	"github.com/tutti-go/tutti/internal/call"
 	"github.com/tutti-go/tutti/internal/fault"
 	"github.com/tutti-go/tutti/internal/member"
+	"github.com/tutti-go/tutti/internal/rendezvous"
 )
 
 // Growing. Rank 0 of the group is the sponsor: it takes the newcomers through an ordinary start-up, in
@@ -166,7 +166,7 @@ func (g *Group) admit(ctx, patient context.Context, size, known int) (*Group, er
 	}()
 
 	var (
-		admission *bootstrap.Admission
+		admission *rendezvous.Admission
 		mine      bulletin
 		err       error
 	)
@@ -231,7 +231,7 @@ func (p plan) with(first, size int) plan {
 }
 
 // sponsor takes newcomers through their start-up until they are ready, and returns their papers.
-func (n *node) sponsor(ctx context.Context, admission *bootstrap.Admission, p plan) (papers [][][]byte, err error) {
+func (n *node) sponsor(ctx context.Context, admission *rendezvous.Admission, p plan) (papers [][][]byte, err error) {
 	for _, old := range n.roster.Load().papers {
 		old = slices.Clone(old)
 		for rank := range old {

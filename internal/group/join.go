@@ -11,12 +11,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tutti-go/tutti/bootstrap"
 	"github.com/tutti-go/tutti/internal/cores"
 	"github.com/tutti-go/tutti/internal/engine"
 	"github.com/tutti-go/tutti/internal/fdlimit"
 	"github.com/tutti-go/tutti/internal/match"
 	"github.com/tutti-go/tutti/internal/member"
+	"github.com/tutti-go/tutti/internal/rendezvous"
 	"github.com/tutti-go/tutti/transport"
 	"github.com/tutti-go/tutti/transport/inproc"
 	"github.com/tutti-go/tutti/transport/shm"
@@ -47,7 +47,7 @@ func Join(ctx context.Context, s Settings) (*Group, error) {
 				n.resign(fmt.Sprintf("it could not accept a peer: %v", err))
 			}
 		}
-		job, err := bootstrap.Join(ctx, options)
+		job, err := rendezvous.Join(ctx, options)
 		if err != nil {
 			return nil, err
 		}
@@ -57,7 +57,7 @@ func Join(ctx context.Context, s Settings) (*Group, error) {
 		} else if cause := context.Cause(ctx); fdlimit.Hit(cause) {
 			err = cause
 		}
-		if !errors.Is(err, bootstrap.ErrTurnedBack) || ctx.Err() != nil {
+		if !errors.Is(err, rendezvous.ErrTurnedBack) || ctx.Err() != nil {
 			return g, err
 		}
 	}
@@ -67,12 +67,12 @@ func (s *Settings) limit(ctx context.Context) (context.Context, context.CancelFu
 	return context.WithTimeoutCause(ctx, s.InitTimeout, fmt.Errorf("TUTTI_INIT_TIMEOUT of %v has passed", s.InitTimeout))
 }
 
-func (s *Settings) options() bootstrap.Options {
-	return bootstrap.Options{Interface: s.Interface, TLS: s.TLS, ConnectTimeout: s.PeerTimeout}
+func (s *Settings) options() rendezvous.Options {
+	return rendezvous.Options{Interface: s.Interface, TLS: s.TLS, ConnectTimeout: s.PeerTimeout}
 }
 
 // start takes over job. hub is nil unless the ranks are goroutines, and joins those of one host.
-func start(ctx context.Context, job *bootstrap.Job, s Settings, self card, hub transport.Transport) (_ *Group, err error) {
+func start(ctx context.Context, job *rendezvous.Job, s Settings, self card, hub transport.Transport) (_ *Group, err error) {
 	n := &node{job: job, settings: s, groups: make(map[*Group]bool)}
 	n.blamed.Store(-1)
 	defer func() {
@@ -136,7 +136,7 @@ func (n *node) connect(ctx context.Context, self card, hub transport.Transport) 
 	}
 	if err := r.readCards(self); err != nil {
 		if job.Newcomer() && r.suits(self) { // the odd one is another newcomer
-			return fmt.Errorf("%w: %w", bootstrap.ErrTurnedBack, err)
+			return fmt.Errorf("%w: %w", rendezvous.ErrTurnedBack, err)
 		}
 		return err
 	}

@@ -10,18 +10,18 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tutti-go/tutti/bootstrap"
 	"github.com/tutti-go/tutti/internal/engine"
 	"github.com/tutti-go/tutti/internal/fault"
 	"github.com/tutti-go/tutti/internal/fdlimit"
 	"github.com/tutti-go/tutti/internal/match"
 	"github.com/tutti-go/tutti/internal/member"
+	"github.com/tutti-go/tutti/internal/rendezvous"
 	"github.com/tutti-go/tutti/transport"
 )
 
 // A node is what the groups of one rank share. Its ranks are those of the whole job.
 type node struct {
-	job       *bootstrap.Job
+	job       *rendezvous.Job
 	settings  Settings
 	roster    atomic.Pointer[roster]
 	meeting   sync.Mutex // held to replace the roster

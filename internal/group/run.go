@@ -8,9 +8,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tutti-go/tutti/bootstrap"
 	"github.com/tutti-go/tutti/internal/fault"
 	"github.com/tutti-go/tutti/internal/member"
+	"github.com/tutti-go/tutti/internal/rendezvous"
 	"github.com/tutti-go/tutti/transport"
 	"github.com/tutti-go/tutti/transport/inproc"
 )
@@ -65,7 +65,7 @@ func Run(ctx context.Context, ranks int, s Settings, fn func(context.Context, *G
 func startAll(ctx context.Context, ranks int, s Settings) ([]*Group, error) {
 	ctx, cancel := s.limit(ctx)
 	defer cancel()
-	jobs, err := bootstrap.Local(ctx, ranks, s.options())
+	jobs, err := rendezvous.Local(ctx, ranks, s.options())
 	if err != nil {
 		return nil, err
 	}

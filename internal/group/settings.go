@@ -62,7 +62,7 @@ func (s *Settings) transportNames() []string {
 	return append(names, "tcp")
 }
 
-// placementVariables are read by package bootstrap.
+// placementVariables are read by package rendezvous.
 var placementVariables = []string{"TUTTI_RANK", "TUTTI_SIZE", "TUTTI_ADDR", "TUTTI_TOKEN", "TUTTI_LAUNCHER"}
 
 // Environment returns the defaults, as changed by the TUTTI_ variables.

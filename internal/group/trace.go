@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tutti-go/tutti/bootstrap"
 	"github.com/tutti-go/tutti/internal/call"
+	"github.com/tutti-go/tutti/internal/rendezvous"
 	"github.com/tutti-go/tutti/internal/report"
 )
 
@@ -50,7 +50,7 @@ type event struct {
 	peer int
 }
 
-func startTracer(ctx context.Context, job *bootstrap.Job) (*tracer, error) {
+func startTracer(ctx context.Context, job *rendezvous.Job) (*tracer, error) {
 	epoch, err := job.Epoch(ctx)
 	if err != nil {
 		return nil, err

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tutti-go/tutti/bootstrap"
 	"github.com/tutti-go/tutti/internal/launch/inspect"
+	"github.com/tutti-go/tutti/internal/rendezvous"
 )
 
 // answerTime is how long a rank has to say what it is doing.
@@ -18,7 +18,7 @@ const answerTime = 2 * time.Second
 // A crew starts a job's processes as members of its rendezvous, and keeps track of them there.
 type crew struct {
 	cluster    *cluster
-	rendezvous *bootstrap.Server
+	rendezvous *rendezvous.Server
 	out        *output
 
 	mu       sync.Mutex
@@ -26,9 +26,9 @@ type crew struct {
 	replaced []bool
 }
 
-func newCrew(c *cluster, rendezvous *bootstrap.Server, out *output) *crew {
+func newCrew(c *cluster, server *rendezvous.Server, out *output) *crew {
 	size := len(c.places.seats)
-	return &crew{cluster: c, rendezvous: rendezvous, out: out, ends: make([]string, size), replaced: make([]bool, size)}
+	return &crew{cluster: c, rendezvous: server, out: out, ends: make([]string, size), replaced: make([]bool, size)}
 }
 
 // start starts every rank, and gives rank 0 the input.

@@ -10,16 +10,16 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tutti-go/tutti/bootstrap"
 	"github.com/tutti-go/tutti/internal/launch/inspect"
 	"github.com/tutti-go/tutti/internal/launch/timeline"
+	"github.com/tutti-go/tutti/internal/rendezvous"
 )
 
 // run makes the hosts ready, starts the ranks, and supervises them to their end.
 func run(ctx context.Context, job Job, places placement, prog program, out *output) (err error) {
 	signals, release := catchSignals()
 	defer release()
-	config := bootstrap.Config{Size: job.Ranks}
+	config := rendezvous.Config{Size: job.Ranks}
 	config.TLS, _ = strconv.ParseBool(job.getenv("TUTTI_TLS")) // the ranks report a bad value
 	if job.Trace != "" {
 		file, createErr := os.Create(job.Trace)
@@ -38,14 +38,14 @@ func run(ctx context.Context, job Job, places placement, prog program, out *outp
 		return err
 	}
 	config.Host = c.address
-	rendezvous, err := bootstrap.Serve(config)
+	server, err := rendezvous.Serve(config)
 	if err != nil {
 		return err
 	}
-	defer rendezvous.Close()
-	c.open(rendezvous.Addr())
+	defer server.Close()
+	c.open(server.Addr())
 
-	ranks := newCrew(c, rendezvous, out)
+	ranks := newCrew(c, server, out)
 	title := fmt.Sprintf("job %d: %s, started at %s", os.Getpid(), commandLine(job), time.Now().Format(time.DateTime))
 	defer inspect.Serve(title, func() string { return inspect.Describe(ranks.survey()) })()
 	ranks.start(job.Stdin)

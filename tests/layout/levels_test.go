@@ -19,7 +19,7 @@ var levels = [][]string{
 	{"comm"},
 	{"internal/group/..."},
 	{"internal/engine/...", "internal/match/...", "internal/member/...", "internal/schedule/..."},
-	{"bootstrap"},
+	{"bootstrap", "internal/rendezvous"},
 	{"transport", "transport/inproc", "transport/shm", "transport/tcp", "transport/ucx"},
 	{"memory"},
 	{"internal/..."},

@@ -1,4 +1,4 @@
-package bootstrap
+package rendezvous
 
 import (
 	"crypto/hmac"
