@@ -22,7 +22,7 @@ func encode(parts ...any) (b []byte) {
 
 func FuzzHandshake(f *testing.F) {
 	id := identity{secret: "s"}
-	h, c := &hello{Magic: magic, Version: version, From: 1}, &challenge{Magic: magic, Version: version}
+	h, c := &hello{Magic: magic, Version: rankVersion, From: 1}, &challenge{Magic: magic, Version: rankVersion}
 	f.Add(encode(h, id.prove("dialer", h, c)))
 	f.Add(encode(c, verdict{Accepted: true, Proof: id.prove("listener", h, c)}))
 	f.Add([]byte("HTTP/1.1 400 Bad Request\r\n\r\n"))

@@ -54,7 +54,7 @@ func TestSilentStrangersArePushedOutButNotAtOnce(t *testing.T) {
 
 // begTLS runs a dialer's handshake up to the point where TLS starts.
 func begTLS(t *testing.T, id identity, conn net.Conn) (*hello, *challenge) {
-	h, c, v := &hello{Magic: magic, Version: version, From: int32(id.rank), TLS: true}, new(challenge), new(verdict)
+	h, c, v := &hello{Magic: magic, Version: rankVersion, From: int32(id.rank), TLS: true}, new(challenge), new(verdict)
 	require.NoError(t, ask(conn, h, c))
 	require.NoError(t, ask(conn, id.prove("dialer", h, c), v))
 	require.True(t, v.Accepted)

@@ -20,8 +20,20 @@ import (
 //
 // The dialer proves first, so a stranger who dials gets nothing to guess the secret against.
 
-// version changes with any change to what ranks say to each other.
-const version = 2
+// These change with any change to what ranks say to each other, and to the rendezvous. They are apart
+// so that one commrun serves programs of several releases.
+const (
+	rankVersion       = 2
+	rendezvousVersion = 1
+)
+
+// versionOf returns the version that is spoken to a listener.
+func versionOf(rank int) uint16 {
+	if rank == rendezvousRank {
+		return rendezvousVersion
+	}
+	return rankVersion
+}
 
 // The magic ends in a blank line so that an HTTP server answers, and is found out, at once.
 var magic = [10]byte([]byte("TUTTI \r\n\r\n"))
@@ -67,7 +79,7 @@ type identity struct {
 
 // greet runs the dialer's side of the handshake with the given rank, and returns the connection to use.
 func (id identity) greet(conn net.Conn, to int) (net.Conn, error) {
-	h := hello{Magic: magic, Version: version, Job: id.job, From: int32(id.rank), To: int32(to), TLS: id.tls && isTCP(conn)}
+	h := hello{Magic: magic, Version: versionOf(to), Job: id.job, From: int32(id.rank), To: int32(to), TLS: id.tls && isTCP(conn)}
 	if to == rendezvousRank {
 		h.Job = jobID{}
 	}
@@ -79,9 +91,9 @@ func (id identity) greet(conn net.Conn, to int) (net.Conn, error) {
 		return nil, stranger("the port belongs to another program")
 	case err != nil:
 		return nil, err
-	case c.Version != version:
+	case c.Version != h.Version:
 		return nil, stranger(fmt.Sprintf("it speaks protocol version %d and this rank version %d: "+
-			"build all ranks and commrun from one release", c.Version, version))
+			"build all ranks and commrun from one release", c.Version, h.Version))
 	}
 	var v verdict
 	if err := ask(conn, id.prove("dialer", &h, &c), &v); err != nil {
@@ -114,7 +126,7 @@ func (id identity) admit(conn net.Conn, proven func()) (int, net.Conn, error) {
 	if h.Magic != magic {
 		return 0, nil, stranger("not a rank")
 	}
-	c := challenge{Magic: magic, Version: version}
+	c := challenge{Magic: magic, Version: versionOf(id.rank)}
 	rand.Read(c.Nonce[:])
 	var proof [sha256.Size]byte
 	if err := ask(conn, &c, &proof); err != nil {
@@ -122,7 +134,7 @@ func (id identity) admit(conn net.Conn, proven func()) (int, net.Conn, error) {
 	}
 	var v verdict
 	want := id.prove("dialer", &h, &c)
-	if hmac.Equal(proof[:], want[:]) && h.Version == version && h.Job == id.job && int(h.To) == id.rank {
+	if hmac.Equal(proof[:], want[:]) && h.Version == c.Version && h.Job == id.job && int(h.To) == id.rank {
 		proven()
 		v = verdict{Accepted: true, WantsTLS: id.tls && isTCP(conn) && !h.TLS, Proof: id.prove("listener", &h, &c)}
 	}

@@ -60,7 +60,7 @@ func TestBothSidesMustMatch(t *testing.T) {
 func TestAListenerMustProveItselfToo(t *testing.T) {
 	var script bytes.Buffer
 	script.Write(magic[:])
-	script.Write([]byte{version, 0})
+	script.Write([]byte{rankVersion, 0})
 	script.Write(make([]byte, 16)) // the nonce
 	script.Write([]byte{1, 0})     // accepted
 	script.Write(make([]byte, 32))
