@@ -42,8 +42,6 @@ func (s *Server) Env(rank int) []string { return s.core().Env(rank) }
 
 // Exited records that a rank's process has ended, as in "exited with status 3", and fails the ranks
 // that wait for it to join. It returns the rank whose failure that one had run into, or -1.
-//
-// Called again, it returns the rank itself if the job has by then gone on without it, and otherwise -1.
 func (s *Server) Exited(rank int, how string) (blames int) { return s.core().Exited(rank, how) }
 
 // Close stops the server once its last replies are on their way.

@@ -61,12 +61,7 @@ func (c *crew) exited(rank int, how string) (blames int) {
 	return c.rendezvous.Exited(rank, how)
 }
 
-func (c *crew) dropped(rank int) bool {
-	c.mu.Lock()
-	how := c.ends[rank]
-	c.mu.Unlock()
-	return c.rendezvous.Exited(rank, how) == rank
-}
+func (c *crew) dropped(rank int) bool { return c.rendezvous.Dropped(rank) }
 
 func (c *crew) describe() string {
 	ranks := c.survey()

@@ -108,24 +108,25 @@ func (s *Server) Env(rank int) []string {
 	}
 }
 
+// Dropped reports whether the job has gone on without the last process of a rank that was in it.
+func (s *Server) Dropped(rank int) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.dropped[rank]
+}
+
 // Exited records that a rank's process has ended, as in "exited with status 3", and fails the ranks
 // that wait for it to join. It returns the rank whose failure that one had run into, or -1.
-//
-// Called again, it returns the rank itself if the job has by then gone on without it, and otherwise -1.
 func (s *Server) Exited(rank int, how string) (blames int) {
 	s.mu.Lock()
 	s.exits[rank] = how
-	dropped := s.dropped[rank]
 	if s.forming != nil {
 		s.failForExits(s.forming)
 	}
 	g := s.latest[rank]
 	delete(s.latest, rank)
 	s.mu.Unlock()
-	switch {
-	case g == nil && dropped:
-		return rank
-	case g == nil:
+	if g == nil {
 		return -1
 	}
 
