@@ -17,7 +17,7 @@ type Courier struct {
 }
 
 const (
-	leastTimed = 8 << 10 // shorter copies say too little
+	leastTimed = 6 << 10 // shorter copies say too little
 	trialEvery = 32      // copies
 
 	// streamPenalty stands for the reader's part: what has bypassed the cache comes from memory.

@@ -23,7 +23,7 @@ const (
 
 	// A long write is cut into at least this many records for each turn of the ring, so that the
 	// reader copies one out while the writer copies the next in.
-	pieces = 16
+	pieces = 32
 
 	// A write starts with a record of this size, and doubles it, so that the reader can start early.
 	firstPiece = 4 << 10
