@@ -80,8 +80,8 @@ func (r *Request) finish() {
 
 // Go runs fn in the background, and so is the non-blocking form of any collective or sequence of
 // them. The functions of a communicator run one after another, in the order of the calls of Go, which
-// must be the same on all ranks. So must their place among the collectives of c: a rank that waits for
-// fn, while another waits for it in a collective that it has called first, gets a [*MismatchError].
+// must be the same on all ranks. A rank that waits for fn, while another waits for it in a collective
+// that it has called in place of Go, gets a [*MismatchError] after the peer timeout.
 //
 // fn gets a private duplicate of c, so what it does never meets what goes on in c meanwhile. It must
 // not keep the duplicate, or wait for a function behind it. ctx is passed on to fn, and so must last

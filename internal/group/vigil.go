@@ -7,12 +7,9 @@ import (
 	"github.com/tutti-go/tutti/internal/call"
 )
 
-// standoffTime is how long a rank waits for a function of [Group.Go], and a peer for it in a collective,
-// before they compare the order of their calls. Until then another goroutine may end either wait.
-const standoffTime = 500 * time.Millisecond
-
 // A vigil looks for ranks that have made a collective in place of a call of [Group.Go], from when the
-// program waits for that call's function until it is over.
+// program waits for that call's function until it is over. Another goroutine may yet end a standoff, so
+// one counts only when it has lasted as long as a silent host may.
 type vigil struct {
 	mu    sync.Mutex
 	timer *time.Timer
@@ -25,12 +22,13 @@ func (v *vigil) begin(g *Group, fork uint64) {
 	if v.over || v.timer != nil {
 		return
 	}
-	v.timer = time.AfterFunc(standoffTime, func() {
+	patience := g.node.settings.PeerTimeout
+	v.timer = time.AfterFunc(patience, func() {
 		v.mu.Lock()
 		defer v.mu.Unlock()
 		if !v.over && g.channel.Err() == nil {
-			g.channel.Challenge(fork, call.Turn(g.Calls()+1, call.Of(call.Go)), standoffTime)
-			v.timer.Reset(standoffTime / 4)
+			g.channel.Challenge(fork, call.Turn(g.Calls()+1, call.Of(call.Go)), patience)
+			v.timer.Reset(patience / 8)
 		}
 	})
 }

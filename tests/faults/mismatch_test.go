@@ -93,13 +93,13 @@ func TestGoInPlaceOfACollectiveIsAMismatch(t *testing.T) {
 				})
 			}
 			cases.Wait()
-		})
+		}, comm.WithPeerTimeout(time.Second))
 	})
 }
 
 func TestGoBesideASlowCollectiveIsNoMismatch(t *testing.T) {
 	t.Parallel()
-	const slow = 800 * time.Millisecond // longer than it takes to find one
+	const slow = 1300 * time.Millisecond // longer than it takes to find one
 	var jobs sync.WaitGroup
 	defer jobs.Wait()
 	for name, program := range map[string]func(context.Context, *comm.Comm) error{
@@ -119,7 +119,7 @@ func TestGoBesideASlowCollectiveIsNoMismatch(t *testing.T) {
 			return cmp.Or(collectives.Barrier(ctx, c), c.Go(ctx, collectives.Barrier).Wait())
 		},
 	} {
-		jobs.Go(func() { assert.NoError(t, comm.Run(t.Context(), 2, program), name) })
+		jobs.Go(func() { assert.NoError(t, comm.Run(t.Context(), 2, program, comm.WithPeerTimeout(time.Second)), name) })
 	}
 }
 

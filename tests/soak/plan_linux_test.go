@@ -82,7 +82,7 @@ func (p plan) options() (opts []comm.Option) {
 	if p.tls {
 		opts = append(opts, comm.WithTLS())
 	}
-	if p.has(partition) {
+	if p.has(partition) || p.has(mismatch) { // which, with Go on one side, takes that long to be found
 		opts = append(opts, comm.WithPeerTimeout(2*time.Second))
 	}
 	return opts
