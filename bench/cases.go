@@ -10,7 +10,8 @@ import (
 type benchCase struct {
 	name      string
 	title     string
-	operation string // as "commrun bench" and the twin name it, or launchToExit
+	label     string // short, in Markdown, for the summary and the plots
+	operation string // as "commrun bench" and the twin name it, or launchToExit or machineLimits
 	ranks     int
 	onlySize  int  // if not zero, measured whatever sizes were asked for
 	cores     int  // if not zero, the job may use only this many
@@ -29,74 +30,83 @@ const launchToExit = "launch"
 // put is the one operation for which the MPIs need a component and a twin that suit the transport.
 const put = "put"
 
+// makeSuffix turns the name of a case into that of the same case on memory.Make.
+const makeSuffix = "-make"
+
 var (
 	allPeers    = []contender{openMPI, mpich, intelMPI}
 	onlyOpenMPI = []contender{openMPI}
 )
 
 var cases = []benchCase{
-	ordinaryCase("allreduce", "AllReduce", atLeast(1.6, 0.9)),
-	makeCase("allreduce", "AllReduce", atLeast(2.3, 1.5)),
 	{
-		name: "allreduce-tcp", title: "AllReduce, 2 processes, TCP over loopback",
+		name: "limits", title: "The machine's own limits, with no library", label: "The machine's limits", operation: machineLimits,
+		note: "The copy is on one core, from a source just rewritten. The socket is TCP over loopback, polled, one way. " +
+			"Both include a reading of the clock, as every case does.",
+	},
+	ordinaryCase("allreduce", "`AllReduce`", atLeast(1.6, 0.9)),
+	makeCase("allreduce", "`AllReduce`", atLeast(2.3, 1.5)),
+	{
+		name: "allreduce-tcp", title: "AllReduce, 2 processes, TCP over loopback", label: "`AllReduce`, TCP (against Open MPI)",
 		operation: "allreduce", ranks: 2, tcp: true, peers: onlyOpenMPI, target: atLeast(1.3, 1),
 	},
 	{
 		// Of the peers, only Open MPI yields when ranks outnumber cores.
-		name: "allreduce-8on2", title: "AllReduce, 8 processes on 2 cores",
+		name: "allreduce-8on2", title: "AllReduce, 8 processes on 2 cores", label: "`AllReduce`, 8 on 2 cores (against Open MPI)",
 		operation: "allreduce", ranks: 8, cores: 2, peers: onlyOpenMPI, target: atLeast(2.5, 1.3),
 	},
 	{
-		name: "allreduce-2hosts", title: "AllReduce, 2 hosts (namespaces) of 2 processes",
+		name: "allreduce-2hosts", title: "AllReduce, 2 hosts (namespaces) of 2 processes", label: "`AllReduce`, 2 hosts of 2 (against Open MPI)",
 		operation: "allreduce", ranks: 4, twoHosts: true, peers: []contender{openMPI, openMPIFlat}, target: atLeast(1.5, 1),
 		note: "All use shared memory within a host and TCP between hosts. " + openMPIFlat.name +
 			" is Open MPI without han, its two-level collectives.",
 	},
-	reproducibleCase(2),
-	reproducibleCase(6),
-	ordinaryCase("broadcast", "Broadcast", atLeast(1.2, 0.85)),
-	makeCase("broadcast", "Broadcast", atLeast(1.6, 1)),
-	ordinaryCase("allgather", "AllGather", atLeast(1.2, 0.85)),
-	makeCase("allgather", "AllGather", atLeast(1.6, 1)),
-	ordinaryCase("reducescatter", "ReduceScatter", atLeast(1.2, 0.85)),
-	makeCase("reducescatter", "ReduceScatter", atLeast(1.6, 1)),
-	ordinaryCase("alltoall", "AllToAll", atLeast(1.2, 0.85)),
-	makeCase("alltoall", "AllToAll", atLeast(1.6, 1)),
-	ordinaryCase("pingpong", "Send/Recv ping-pong (one way)", atLeast(1.2, 0.85)),
-	makeCase("pingpong", "Send/Recv ping-pong (one way)", atLeast(1.6, 1)),
+	ordinaryCase("broadcast", "`Broadcast`", atLeast(1.2, 0.85)),
+	makeCase("broadcast", "`Broadcast`", atLeast(1.6, 1)),
+	ordinaryCase("allgather", "`AllGather`", atLeast(1.2, 0.85)),
+	makeCase("allgather", "`AllGather`", atLeast(1.6, 1)),
+	ordinaryCase("reducescatter", "`ReduceScatter`", atLeast(1.2, 0.85)),
+	makeCase("reducescatter", "`ReduceScatter`", atLeast(1.6, 1)),
+	ordinaryCase("alltoall", "`AllToAll`", atLeast(1.2, 0.85)),
+	makeCase("alltoall", "`AllToAll`", atLeast(1.6, 1)),
+	ordinaryCase("pingpong", "Ping-pong one way", atLeast(1.2, 0.85)),
+	makeCase("pingpong", "Ping-pong one way", atLeast(1.6, 1)),
 	{
 		name: "put", title: "Put with signal against put, flush and flag (one way), 2 processes, shared memory",
-		operation: put, ranks: 2, peers: allPeers, target: atLeast(1.5, 1),
+		label: "Put with signal", operation: put, ranks: 2, peers: allPeers, target: atLeast(1.5, 1),
 		note: "All put from ordinary memory to a window that the library allocated.",
 	},
 	{
 		name: "put-tcp", title: "Put with signal against put, flush and flag (one way), 2 processes, TCP over loopback",
-		operation: put, ranks: 2, tcp: true, target: atLeast(1.5, 1),
+		label: "Put with signal, TCP", operation: put, ranks: 2, tcp: true, target: atLeast(1.5, 1),
 		peers: []contender{openMPI, openMPIOverUCX, mpichOverUCX, mpichOverOFI, intelOverOFI},
 		note: "MPI has no put with signal, so its flag waits for a flush, which is a round trip. " +
 			"Its windows are from MPI_Win_create, which keeps them out of shared memory.",
 	},
 	{
+		name: "launch", title: "Launch to exit of 4 ranks that do one barrier", label: "Launch to exit, 4 ranks",
+		operation: launchToExit, ranks: 4, peers: allPeers, target: atLeast(3, 0),
+	},
+	{
 		name: "putsgl-tcp", title: "PutSGL of 1,024 segments of 256 B (one way), 2 processes, TCP over loopback",
+		label:     "`PutSGL`, TCP (against one put)",
 		operation: "putsgl", ranks: 2, onlySize: 1024 * 256, tcp: true, peers: []contender{onePut}, target: atLeast(0.6, 0),
 		note: "Here the peer is Tutti itself, with one contiguous put of the same bytes.",
 	},
-	{
-		name: "launch", title: "Launch to exit of 4 ranks that do one barrier",
-		operation: launchToExit, ranks: 4, peers: allPeers, target: atLeast(3, 0),
-	},
+	reproducibleCase(2),
+	reproducibleCase(6),
 }
 
-func ordinaryCase(operation, title string, t target) benchCase {
+func ordinaryCase(operation, label string, t target) benchCase {
 	return benchCase{
-		name: operation, title: title + ", 2 processes, ordinary slices",
+		name: operation, title: plain(label) + ", 2 processes, ordinary slices", label: label,
 		operation: operation, ranks: 2, peers: allPeers, target: t,
 	}
 }
 
-func makeCase(operation, title string, t target) benchCase {
+func makeCase(operation, label string, t target) benchCase {
 	return benchCase{
-		name: operation + "-make", title: title + ", 2 processes, memory.Make slices",
+		name: operation + makeSuffix, title: plain(label) + ", 2 processes, memory.Make slices", label: label + ", `memory.Make`",
 		operation: operation, ranks: 2, shared: true, peers: allPeers, extras: []contender{intelSharedHeap}, target: t,
 		note: "The peers use ordinary memory. " + intelSharedHeap.name +
 			" is Intel MPI with MPI_Alloc_mem and its shared heap, and is not in the ratio.",
@@ -106,6 +116,7 @@ func makeCase(operation, title string, t target) benchCase {
 func reproducibleCase(ranks int) benchCase {
 	return benchCase{
 		name: fmt.Sprint("reproducible-", ranks), title: fmt.Sprintf("AllReduce in reproducible mode, %d processes, ordinary slices", ranks),
+		label:     fmt.Sprintf("Reproducible, %d processes (against default)", ranks),
 		operation: "allreduce", ranks: ranks, peers: []contender{reproducible}, target: atMost(1.3),
 		note: "Here the ratio is a cost: Tutti's time in reproducible mode over its time by default.",
 	}
@@ -113,8 +124,29 @@ func reproducibleCase(ranks int) benchCase {
 
 // contenders returns the columns of c's table: Tutti, the peers, then the extras.
 func (c benchCase) contenders() []contender {
-	return slices.Concat([]contender{tutti}, c.peers, c.extras)
+	if c.operation == machineLimits {
+		return probes
+	}
+	ours := tutti
+	if c.shared {
+		ours = tuttiOnMake
+	}
+	return slices.Concat([]contender{ours}, c.peers, c.extras)
 }
+
+// oneFigure reports whether c has one row, whatever sizes are asked for.
+func (c benchCase) oneFigure() bool { return c.onlySize > 0 || c.operation == launchToExit }
+
+// sizesFrom returns the sizes of c's rows. That of a launch is zero.
+func (c benchCase) sizesFrom(asked []int) []int {
+	if c.oneFigure() {
+		return []int{c.onlySize}
+	}
+	return asked
+}
+
+// plain strips a label of its Markdown.
+func plain(label string) string { return strings.ReplaceAll(label, "`", "") }
 
 func caseNames() []string {
 	var names []string

@@ -19,6 +19,7 @@ type contender struct {
 
 var (
 	tutti           = contender{"Tutti", nil, tuttiWith()}
+	tuttiOnMake     = contender{"Tutti", nil, tuttiWith("--memory", "make")}
 	reproducible    = contender{"Reproducible", nil, tuttiWith("--reproducible")}
 	openMPI         = contender{"Open MPI", openMPILibrary, openMPIWith("")}
 	openMPIFlat     = contender{"OMPI flat", openMPILibrary, openMPIWith("--mca coll ^han")}
@@ -57,9 +58,6 @@ func tuttiWith(flags ...string) func(*workspace, job) []command {
 			commrun, "bench", "-n", n, "--collective", j.operation, "--sizes", strings.Join(j.sizeArgs(), ","),
 			"--in-place=false", "--json",
 		}, flags...)}
-		if j.shared {
-			cmd.args = append(cmd.args, "--memory", "make")
-		}
 		if j.tcp {
 			cmd.env = []string{"TUTTI_TRANSPORTS=tcp"}
 		}

@@ -21,6 +21,21 @@
 // reported, leaves its case without a verdict, and makes the exit status 1. A missed target is a
 // result, not a failure.
 //
+// The case limits comes first, and compares nothing. It measures the machine with no library in the way, through
+// twin/limits.c: a cache line's round trip between two cores, a copy on one core, and a bare TCP socket.
+// A case that is followed by its twin on memory.Make takes its turns together with it, against the
+// same jobs of the peers.
+//
+// A run ends with its summary in Markdown, as docs/speed.md has it. With --save, every sample is stored
+// as soon as its case ends, and the file keeps its other cases, so a long run can be made in pieces; a
+// file from another processor or other versions of the MPIs is refused. With --load, the tables and the
+// summary come from such a file, judged by today's targets. Either way, --plots draws ratios.png, with
+// a bar for each case, and times.png, with a panel for each. Relative paths start in bench:
+//
+//	go run -C bench . --cases limits,allreduce,allreduce-make --save run.json
+//	go run -C bench . --cases put,launch --save run.json
+//	go run -C bench . --load run.json --plots plots
+//
 // The cases and their targets are in cases.go, and how each contender is started is in contender.go.
 //
 // The subcommand gpu compares AllReduce on one GPU with Gloo and NCCL instead, through twin/twin.py.

@@ -16,6 +16,7 @@ import (
 
 type options struct {
 	cases, sizes, peers string
+	save, load, plots   string
 	rounds              int
 	timeout             time.Duration
 	verbose             bool
@@ -41,6 +42,9 @@ func main() {
 	flag.StringVar(&o.cases, "cases", "all", "`list` of cases, from "+strings.Join(caseNames(), ", "))
 	flag.StringVar(&o.sizes, "sizes", targetSizes, "`list` of sizes in bytes")
 	flag.StringVar(&o.peers, "peers", "", "`directory` where the MPIs are, or get installed (default: in the user's cache)")
+	flag.StringVar(&o.save, "save", "", "store every sample in this JSON `file`, which keeps its other cases")
+	flag.StringVar(&o.load, "load", "", "measure nothing, but report from a `file` of --save")
+	flag.StringVar(&o.plots, "plots", "", "draw ratios.png and times.png in this `directory`")
 	flag.IntVar(&o.rounds, "rounds", 7, "turns that each contender gets at each size")
 	flag.DurationVar(&o.timeout, "timeout", 2*time.Minute, "time after which one job counts as hung")
 	flag.BoolVar(&o.verbose, "v", false, "print the command line of each job")
@@ -54,13 +58,35 @@ func main() {
 }
 
 func run(o options) error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-
 	selected, err := selectCases(o.cases)
 	if err != nil {
 		return err
 	}
+	if o.load != "" {
+		return reportSaved(o, selected)
+	}
+	return measureAndReport(o, selected)
+}
+
+func reportSaved(o options, selected []benchCase) error {
+	if o.save != "" {
+		return errors.New("--load measures nothing, so there is nothing to --save")
+	}
+	all, err := load(o.load, selected)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("%s\n%s\n", all.caption(), ratioLegend)
+	for _, t := range all.tables {
+		fmt.Printf("\n%s", t)
+	}
+	return all.conclude(os.Stdout, o.plots)
+}
+
+func measureAndReport(o options, selected []benchCase) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+
 	r, err := newRunner(o)
 	if err != nil {
 		return err
@@ -74,30 +100,32 @@ func run(o options) error {
 		return err
 	}
 
-	machine := fmt.Sprintf("%s, %d cores; rounds: %d", processorName(), len(r.cores), r.rounds)
-	fmt.Println(strings.Join(append([]string{machine}, versions...), "; "))
-	fmt.Println("A ratio is the fastest peer's time over Tutti's, taken in each round: their median, then their range.")
-	if o.sizes != targetSizes {
-		fmt.Printf("The targets are set for the sizes %s, so these verdicts are only a guide.\n", targetSizes)
+	all := results{setting: setting{fmt.Sprintf("%s, %d cores", processorName(), len(r.cores)), versions}}
+	// The file is tried before the first case and written after each, so that no measurement is lost.
+	keep := func(tables ...table) error {
+		if o.save == "" {
+			return nil
+		}
+		return save(o.save, all.setting, tables...)
 	}
-	var summary strings.Builder
-	failed := false
-	for _, c := range selected {
-		t, err := r.compare(ctx, c)
+	if err := keep(); err != nil {
+		return err
+	}
+	fmt.Printf("%s; rounds: %d\n%s\n", all.setting, r.rounds, ratioLegend)
+	for len(all.tables) < len(selected) {
+		tables, err := r.compareNext(ctx, selected[len(all.tables):])
 		if err := errors.Join(context.Cause(ctx), err); err != nil {
 			return err
 		}
-		fmt.Printf("\n%s", t)
-		fmt.Fprintf(&summary, "%-18s %s\n", c.name, t.verdict())
-		failed = failed || anyFailed(t.columns)
+		for _, t := range tables {
+			fmt.Printf("\n%s", t)
+		}
+		all.tables = append(all.tables, tables...)
+		if err := keep(tables...); err != nil {
+			return err
+		}
 	}
-	if len(selected) > 1 {
-		fmt.Printf("\n%s", &summary)
-	}
-	if failed {
-		return errors.New("a contender failed")
-	}
-	return nil
+	return all.conclude(os.Stdout, o.plots)
 }
 
 func newRunner(o options) (r *runner, err error) {

@@ -11,6 +11,9 @@ func (t table) String() string {
 	if t.skipped != nil {
 		return fmt.Sprintf("%s: %s\n%s\n", t.name, t.title, t.verdict())
 	}
+	if t.operation == machineLimits && t.complete() {
+		return t.limitsText()
+	}
 	var b strings.Builder
 	ratios := t.ratios()
 
@@ -19,7 +22,7 @@ func (t table) String() string {
 		fmt.Fprintf(&b, "%13s", col.name)
 	}
 	fmt.Fprintf(&b, "%9s  %s\n", "ratio", "range")
-	for row, label := range t.rows {
+	for row, label := range formatSizes(t.sizes) {
 		fmt.Fprintf(&b, "%8s", label)
 		for _, col := range t.columns {
 			fmt.Fprintf(&b, "%13s", col.cell(row))
@@ -46,7 +49,7 @@ func (t table) String() string {
 }
 
 func (t table) rowsWithoutSharedHeap(col column) (rows []string) {
-	for row, label := range t.rows {
+	for row, label := range formatSizes(t.sizes) {
 		if col.samples[row][0].noSharedHeap {
 			rows = append(rows, label)
 		}
@@ -58,13 +61,17 @@ func (c column) cell(row int) string {
 	if c.err != nil {
 		return "failed"
 	}
-	switch micros := c.micros(row); {
-	case micros < 10:
-		return fmt.Sprintf("%.2f", micros)
-	case micros < 100:
-		return fmt.Sprintf("%.1f", micros)
+	return formatFigure(c.micros(row))
+}
+
+func formatFigure(x float64) string {
+	switch {
+	case x < 10:
+		return fmt.Sprintf("%.2f", x)
+	case x < 100:
+		return fmt.Sprintf("%.1f", x)
 	default:
-		return fmt.Sprintf("%.0f", micros)
+		return fmt.Sprintf("%.0f", x)
 	}
 }
 
@@ -73,10 +80,7 @@ func (t table) verdict() string {
 	if t.skipped != nil {
 		return fmt.Sprint("skipped: ", t.skipped)
 	}
-	var ratios []float64
-	for _, r := range t.ratios() {
-		ratios = append(ratios, r.median)
-	}
+	ratios := t.medianRatios()
 	if ratios == nil {
 		return "no verdict: a contender failed"
 	}
@@ -94,4 +98,19 @@ func (t table) verdict() string {
 		return line + ": holds"
 	}
 	return line + ": MISSED"
+}
+
+// shortfall says in a few words how a complete table misses its target, or returns "" if it holds.
+func (t table) shortfall() string {
+	ratios := t.medianRatios()
+	worst := slices.Min(ratios)
+	switch {
+	case t.target.metBy(ratios):
+		return ""
+	case t.target.maximum > 0:
+		worst = slices.Max(ratios)
+	case worst >= t.target.minimum:
+		return "missed"
+	}
+	return fmt.Sprintf("missed: %.2f× at %s", worst, formatSize(t.sizes[slices.Index(ratios, worst)]))
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"math"
 	"slices"
 )
@@ -22,6 +23,17 @@ type target struct{ geomean, minimum, maximum float64 }
 
 func atLeast(geomean, minimum float64) target { return target{geomean: geomean, minimum: minimum} }
 func atMost(maximum float64) target           { return target{maximum: maximum} }
+
+func (t target) String() string {
+	switch {
+	case t.maximum > 0:
+		return fmt.Sprintf("none above %g×", t.maximum)
+	case t.minimum > 0:
+		return fmt.Sprintf("%g×, none below %g×", t.geomean, t.minimum)
+	default:
+		return fmt.Sprintf("%g×", t.geomean)
+	}
+}
 
 func (t target) metBy(ratios []float64) bool {
 	if t.maximum > 0 {

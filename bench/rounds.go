@@ -2,8 +2,10 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
+	"slices"
 	"strings"
 	"time"
 )
@@ -18,11 +20,33 @@ type runner struct {
 	verbose   bool
 }
 
+// compareNext measures the first of the cases that are left, and with it the second if that is its
+// twin on memory.Make. The peers' jobs are the same in both, and take most of the time.
+func (r *runner) compareNext(ctx context.Context, left []benchCase) ([]table, error) {
+	if len(left) > 1 && left[1].name == left[0].name+makeSuffix {
+		both := r.takeTurns(ctx, job{benchCase: left[1], cpus: r.cores}, append(left[1].contenders(), tutti))
+		return both.split(left[0]), nil
+	}
+	t, err := r.compare(ctx, left[0])
+	return []table{t}, err
+}
+
+// split makes two tables of one whose last column is Tutti's in another case, which has the same peers.
+func (t table) split(other benchCase) []table {
+	last := len(t.columns) - 1
+	columns := slices.Concat(t.columns[last:], t.columns[1:1+len(t.peers)])
+	t.columns = t.columns[:last]
+	return []table{{benchCase: other, sizes: t.sizes, columns: columns}, t}
+}
+
 // compare measures c, on hosts of its own if it needs them.
 func (r *runner) compare(ctx context.Context, c benchCase) (t table, err error) {
 	j := job{benchCase: c, cpus: r.cores}
 	if c.cores > 0 {
 		j.cpus = j.cpus[:min(c.cores, len(j.cpus))]
+	}
+	if c.operation == machineLimits && len(j.cpus) < 2 {
+		return table{benchCase: c, skipped: errors.New("this needs two cores")}, nil
 	}
 	if c.twoHosts {
 		if j.network, err = newNetwork(ctx); err != nil {
@@ -37,16 +61,8 @@ func (r *runner) compare(ctx context.Context, c benchCase) (t table, err error) 
 // ratio divides are as close together as they can be. Each round starts with another of them, so that
 // none always runs first. A contender that fails is not run again.
 func (r *runner) takeTurns(ctx context.Context, j job, who []contender) table {
-	t, sizes := table{benchCase: j.benchCase}, r.sizes
-	if j.onlySize > 0 {
-		sizes = []int{j.onlySize}
-	}
-	for _, size := range sizes {
-		t.rows = append(t.rows, formatSize(size))
-	}
-	if j.operation == launchToExit {
-		t.rows, sizes = []string{"job"}, []int{0}
-	}
+	sizes := j.sizesFrom(r.sizes)
+	t := table{benchCase: j.benchCase, sizes: sizes}
 	for _, each := range who {
 		t.columns = append(t.columns, column{name: each.name, samples: make([][]sample, len(sizes))})
 	}
@@ -63,7 +79,9 @@ func (r *runner) takeTurns(ctx context.Context, j job, who []contender) table {
 			}
 		}
 	}
-	t.checkIterations()
+	if j.operation != machineLimits {
+		t.checkIterations()
+	}
 	return t
 }
 

@@ -2,10 +2,13 @@ package main
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func scripted(scripts ...string) contender {
@@ -54,4 +57,29 @@ func TestFailureIsReportedWithItsMessage(t *testing.T) {
 	r := runner{timeout: time.Minute}
 	_, err := r.measure(t.Context(), job{}, scripted("echo no memory >&2; exit 3"))
 	assert.EqualError(t, err, "sh: exit status 3\n    no memory")
+}
+
+func TestCaseAndItsMakeTwinShareOnlyThePeers(t *testing.T) {
+	// This stands in for commrun, and is faster on memory.Make.
+	const report = `echo '{"results":[{"size":8,"out_of_place":{"time_us":'$time'}}]}'`
+	bin := t.TempDir()
+	script := "#!/bin/sh\ncase $* in *'--memory make'*) time=1;; *) time=2;; esac\n" + report
+	require.NoError(t, os.WriteFile(filepath.Join(bin, "commrun"), []byte(script), 0o700))
+
+	jobs := 0
+	peer := contender{commands: func(w *workspace, j job) []command {
+		jobs++
+		return scripted("time=6;"+report).commands(w, j)
+	}}
+	ordinary, made := ordinaryCase("broadcast", "", target{}), makeCase("broadcast", "", target{})
+	ordinary.peers, made.peers, made.extras = []contender{peer}, []contender{peer}, []contender{scripted("time=9;" + report)}
+
+	r := runner{workspace: &workspace{bin: bin}, sizes: []int{8}, rounds: 2, timeout: time.Minute}
+	tables, err := r.compareNext(t.Context(), []benchCase{ordinary, made})
+	require.NoError(t, err)
+	require.Len(t, tables, 2)
+	assert.Equal(t, 2, jobs)
+	assert.Equal(t, []float64{3}, tables[0].medianRatios())
+	assert.Equal(t, []float64{6}, tables[1].medianRatios())
+	assert.True(t, tables[0].wellFormed() && tables[1].wellFormed())
 }

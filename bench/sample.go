@@ -46,3 +46,10 @@ func parseSample(out []byte, size int) (sample, error) {
 	}
 	return sample{r.Timing.Micros, r.Iterations, report.NoSharedHeap}, nil
 }
+
+func microsOf(samples []sample) (micros []float64) {
+	for _, s := range samples {
+		micros = append(micros, s.micros)
+	}
+	return micros
+}

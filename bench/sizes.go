@@ -31,7 +31,18 @@ func parseSizes(list string) ([]int, error) {
 	return sizes, nil
 }
 
+func formatSizes(sizes []int) (labels []string) {
+	for _, size := range sizes {
+		labels = append(labels, formatSize(size))
+	}
+	return labels
+}
+
+// formatSize returns the label of a row. Only a launch has no bytes.
 func formatSize(bytes int) string {
+	if bytes == 0 {
+		return "job"
+	}
 	units := []string{"B", "KiB", "MiB", "GiB"}
 	for bytes%1024 == 0 && len(units) > 1 {
 		bytes, units = bytes/1024, units[1:]

@@ -9,7 +9,7 @@ import (
 // A table is the outcome of one case.
 type table struct {
 	benchCase
-	rows    []string
+	sizes   []int    // one for each row
 	columns []column // in the order of the case's contenders
 	skipped error    // why the case cannot run on this machine
 }
@@ -22,13 +22,16 @@ type column struct {
 }
 
 // micros returns the median over the rounds.
-func (c column) micros(row int) float64 {
-	var values []float64
-	for _, s := range c.samples[row] {
-		values = append(values, s.micros)
-	}
-	return median(values)
+func (c column) micros(row int) float64 { return median(microsOf(c.samples[row])) }
+
+// complete reports whether every column that counts has its samples. Without one peer there is no
+// ratio, since the missing one might have been the fastest.
+func (t table) complete() bool {
+	return t.skipped == nil && !anyFailed(t.columns[:len(t.columns)-len(t.extras)])
 }
+
+// rounds needs a complete table.
+func (t table) rounds() int { return len(t.columns[0].samples[0]) }
 
 // checkIterations fails a twin whose method has drifted from Tutti's.
 func (t table) checkIterations() {
@@ -37,33 +40,48 @@ func (t table) checkIterations() {
 		if ours.err != nil || col.err != nil {
 			continue
 		}
-		for row, label := range t.rows {
+		for row, size := range t.sizes {
 			if got, want := col.samples[row][0].iterations, ours.samples[row][0].iterations; got != want {
-				t.columns[i].err = fmt.Errorf("made %d calls at %s, where Tutti made %d", got, label, want)
+				t.columns[i].err = fmt.Errorf("made %d calls at %s, where Tutti made %d", got, formatSize(size), want)
 			}
 		}
 	}
 }
 
-// ratios returns, for each row, the ratio of the peer that does best against Tutti. It returns nil if
-// Tutti or a peer failed, since the missing one might have been the fastest.
+// bestPeer returns the samples of the peer that does best against Tutti in a row.
 //
 // That peer is chosen once for the row. Choosing in each round would give the peers several draws of
 // luck to Tutti's one.
-func (t table) ratios() []ratio {
-	counted := t.columns[:1+len(t.peers)]
-	if anyFailed(counted) {
+func (t table) bestPeer(row int) []sample {
+	against := func(peer column) float64 { return ratioOf(peer.samples[row], t.columns[0].samples[row]).median }
+	return slices.MinFunc(t.columns[1:1+len(t.peers)], func(a, b column) int { return cmp.Compare(against(a), against(b)) }).samples[row]
+}
+
+// ratios returns the ratio of each row's best peer, or nil if the table is not complete.
+func (t table) ratios() (ratios []ratio) {
+	if !t.complete() {
 		return nil
 	}
-	var ratios []ratio
-	for row := range t.rows {
-		var each []ratio
-		for _, peer := range counted[1:] {
-			each = append(each, ratioOf(peer.samples[row], counted[0].samples[row]))
-		}
-		ratios = append(ratios, slices.MinFunc(each, func(a, b ratio) int { return cmp.Compare(a.median, b.median) }))
+	for row := range t.sizes {
+		ratios = append(ratios, ratioOf(t.bestPeer(row), t.columns[0].samples[row]))
 	}
 	return ratios
+}
+
+func (t table) medianRatios() (medians []float64) {
+	for _, r := range t.ratios() {
+		medians = append(medians, r.median)
+	}
+	return medians
+}
+
+// spread returns the geometric means of the rows' lowest ratios and of their highest.
+func (t table) spread() (lowest, highest float64) {
+	var low, high []float64
+	for _, r := range t.ratios() {
+		low, high = append(low, r.lowest), append(high, r.highest)
+	}
+	return geomean(low), geomean(high)
 }
 
 func anyFailed(columns []column) bool {

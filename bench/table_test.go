@@ -23,8 +23,11 @@ func measured(name string, rows ...[]float64) column {
 // exampleTable has a different fastest peer in each row, an extra that beats all, and outliers.
 func exampleTable() table {
 	return table{
-		benchCase: benchCase{name: "example", title: "An example", peers: make([]contender, 2), target: atLeast(1.9, 1)},
-		rows:      []string{"8 B", "1 MiB"},
+		benchCase: benchCase{
+			name: "example", title: "An example", label: "`Example`", target: atLeast(1.9, 1),
+			peers: []contender{{name: "A"}, {name: "B"}}, extras: []contender{{name: "extra"}},
+		},
+		sizes: []int{8, 1 << 20},
 		columns: []column{
 			measured("Tutti", []float64{0.5, 50, 0.4}, []float64{800, 200, 100}),
 			measured("A", []float64{2, 2, 2}, []float64{500, 500, 500}),
@@ -46,14 +49,14 @@ geometric mean 2.00× (target 1.9×), minimum 1.00× (target 1×): holds
 // The machine turns three times slower between the two contenders of the middle round, and the ratio
 // of the medians would be 6.
 func TestChangeOfSpeedSpoilsOnlyItsOwnRound(t *testing.T) {
-	tab := table{benchCase: benchCase{peers: make([]contender, 1)}, rows: []string{"8 B"}, columns: []column{
+	tab := table{benchCase: benchCase{peers: make([]contender, 1)}, sizes: []int{8}, columns: []column{
 		measured("Tutti", []float64{1, 1, 3}), measured("A", []float64{2, 6, 6}),
 	}}
 	assert.Equal(t, []ratio{{median: 2, lowest: 2, highest: 6}}, tab.ratios())
 }
 
 func TestPeersDoNotPoolTheirLuck(t *testing.T) {
-	tab := table{benchCase: benchCase{peers: make([]contender, 2)}, rows: []string{"8 B"}, columns: []column{
+	tab := table{benchCase: benchCase{peers: make([]contender, 2)}, sizes: []int{8}, columns: []column{
 		measured("Tutti", []float64{3, 3, 3}), measured("A", []float64{1, 3, 3}), measured("B", []float64{3, 1, 3}),
 	}}
 	assert.Equal(t, 1.0, tab.ratios()[0].median)

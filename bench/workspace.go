@@ -53,6 +53,9 @@ func (w *workspace) prepare(ctx context.Context, selected []benchCase) (versions
 	if _, err := build.output(ctx); err != nil {
 		return nil, err
 	}
+	if err := w.compileLimits(ctx); err != nil {
+		return nil, err
+	}
 	for _, lib := range librariesOf(selected) {
 		if err := w.install(ctx, lib); err != nil {
 			return nil, err
@@ -105,6 +108,11 @@ func (w *workspace) install(ctx context.Context, lib *library) error {
 	log.Printf("installing %s in %s", spec, w.prefix(lib))
 	create := command{args: []string{"micromamba", "create", "-q", "-y", "-p", w.prefix(lib), "-c", "conda-forge", spec}}
 	_, err := create.output(ctx)
+	return err
+}
+
+func (w *workspace) compileLimits(ctx context.Context) error {
+	_, err := command{args: []string{"gcc", "-O2", "-o", w.program("limits"), filepath.Join("twin", "limits.c")}}.output(ctx)
 	return err
 }
 

@@ -1,0 +1,196 @@
+// The machine's own limits, with no library in the way.
+//
+//     limits line|copy|socket CPU CPU BYTES...
+//
+// line is the round trip of one cache line between the two CPUs, whatever the size. copy is a memcpy
+// on the first CPU. socket is half a round trip between two processes that poll a TCP connection over
+// loopback. Copies and messages are timed as in twin.c: each alone, from a source just rewritten.
+// It prints the same JSON, for the last size only.
+
+#define _GNU_SOURCE
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+	REPETITIONS = 5,
+	BYTES_PER_REPETITION = 32 << 20,
+	MIN_ITERATIONS = 2,
+	MAX_ITERATIONS = 1000,
+	PAGE = 4096,
+};
+
+static int leader = 1;    // the process that keeps the time; the other answers it
+static int connection;    // this process's end
+static atomic_long *line; // shared by both
+static char *src, *dst;
+
+static void check(int ok, const char *what) {
+	if (!ok) {
+		perror(what);
+		exit(1);
+	}
+}
+
+static int64_t nanoseconds(void) {
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+// bounce sends the line to the other process and back. The leader writes the odd numbers.
+static void bounce(void) {
+	static long turn;
+	turn += 2;
+	if (leader)
+		atomic_store_explicit(line, turn - 1, memory_order_release);
+	while (atomic_load_explicit(line, memory_order_acquire) != turn - !leader)
+		;
+	if (!leader)
+		atomic_store_explicit(line, turn, memory_order_release);
+}
+
+static void transfer(int sending, size_t bytes) {
+	for (size_t done = 0; done < bytes;) {
+		ssize_t n = sending ? send(connection, src + done, bytes - done, MSG_DONTWAIT)
+		                    : recv(connection, dst + done, bytes - done, MSG_DONTWAIT);
+		check(n >= 0 || errno == EAGAIN, "socket");
+		done += n > 0 ? n : 0;
+	}
+}
+
+// Each probe returns the nanoseconds that n of its operation took. Call i writes the byte i.
+
+// One round trip is too short to time alone: the clock would add a third.
+static int64_t probe_line(size_t bytes, int n) {
+	(void)bytes;
+	int64_t start = nanoseconds();
+	for (int i = 0; i < n; i++)
+		bounce();
+	return nanoseconds() - start;
+}
+
+static int64_t probe_copy(size_t bytes, int n) {
+	int64_t total = 0;
+	for (int i = 1; i <= n; i++) {
+		memset(src, i, bytes);
+		int64_t start = nanoseconds();
+		memcpy(dst, src, bytes);
+		total += nanoseconds() - start;
+	}
+	return total;
+}
+
+static int64_t probe_socket(size_t bytes, int n) {
+	int64_t total = 0;
+	for (int i = 1; i <= n; i++) {
+		memset(src, i, bytes);
+		bounce();
+		int64_t start = nanoseconds();
+		transfer(leader, bytes);
+		transfer(!leader, bytes);
+		total += nanoseconds() - start;
+	}
+	return total / 2;
+}
+
+static void connect_over_loopback(int ends[2]) {
+	struct sockaddr_in in = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+	struct sockaddr *addr = (struct sockaddr *)&in;
+	socklen_t size = sizeof in;
+	int listener = socket(AF_INET, SOCK_STREAM, 0), on = 1;
+	check(!bind(listener, addr, size) && !listen(listener, 1) && !getsockname(listener, addr, &size), "listen");
+	ends[0] = socket(AF_INET, SOCK_STREAM, 0);
+	check(!connect(ends[0], addr, size), "connect");
+	ends[1] = accept(listener, NULL, NULL);
+	for (int i = 0; i < 2; i++)
+		check(!setsockopt(ends[i], IPPROTO_TCP, TCP_NODELAY, &on, sizeof on), "accept");
+	close(listener);
+}
+
+// start_partner forks. Both processes spin, so the death of either must end the other.
+static pid_t start_partner(void) {
+	int ends[2];
+	connect_over_loopback(ends);
+	line = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	check(line != MAP_FAILED, "mmap");
+	sigaction(SIGCHLD, &(struct sigaction){.sa_handler = _exit, .sa_flags = SA_NOCLDSTOP}, NULL);
+	pid_t parent = getpid(), partner = fork();
+	check(partner >= 0, "fork");
+	leader = partner != 0;
+	if (!leader)
+		check(!prctl(PR_SET_PDEATHSIG, SIGKILL) && getppid() == parent, "prctl");
+	connection = ends[leader];
+	return partner;
+}
+
+static void pin(int cpu) {
+	cpu_set_t set;
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	check(!sched_setaffinity(0, sizeof set, &set), "sched_setaffinity");
+}
+
+static int ascending(const void *a, const void *b) {
+	double x = *(const double *)a, y = *(const double *)b;
+	return (x > y) - (x < y);
+}
+
+static void measure(int64_t (*probe)(size_t, int), size_t bytes, int print) {
+	size_t n = probe == probe_line ? MAX_ITERATIONS : BYTES_PER_REPETITION / bytes;
+	n = n < MIN_ITERATIONS ? MIN_ITERATIONS : n > MAX_ITERATIONS ? MAX_ITERATIONS : n;
+	check(!posix_memalign((void **)&src, PAGE, bytes) && !posix_memalign((void **)&dst, PAGE, bytes), "allocate");
+
+	double times[REPETITIONS];
+	probe(bytes, n);
+	for (int i = 0; i < REPETITIONS; i++)
+		times[i] = probe(bytes, n) / 1e3 / n;
+	qsort(times, REPETITIONS, sizeof *times, ascending);
+
+	long wrong = 0;
+	for (size_t i = 0; probe != probe_line && i < bytes; i++)
+		wrong += dst[i] != (char)n;
+	if (print)
+		printf("{\"results\":[{\"size\":%zu,\"iterations\":%zu,\"out_of_place\":{\"time_us\":%.4f,\"wrong\":%ld}}]}\n",
+		       bytes, n, times[REPETITIONS / 2], wrong);
+	free(src);
+	free(dst);
+}
+
+int main(int argc, char **argv) {
+	const char *name = argc < 5 ? "" : argv[1];
+	int64_t (*probe)(size_t, int) = !strcmp(name, "line")     ? probe_line
+	                                : !strcmp(name, "copy")   ? probe_copy
+	                                : !strcmp(name, "socket") ? probe_socket
+	                                                          : NULL;
+	if (!probe) {
+		fputs("usage: limits line|copy|socket CPU CPU BYTES...\n", stderr);
+		return 1;
+	}
+	pid_t partner = probe == probe_copy ? 0 : start_partner();
+	pin(atoi(argv[leader ? 2 : 3]));
+	for (int i = 4; i < argc; i++)
+		measure(probe, strtoull(argv[i], NULL, 10), leader && i == argc - 1);
+
+	while (!leader)
+		pause();
+	if (partner) {
+		signal(SIGCHLD, SIG_DFL);
+		kill(partner, SIGKILL);
+		waitpid(partner, NULL, 0);
+	}
+	return 0;
+}
