@@ -41,7 +41,7 @@ var (
 var cases = []benchCase{
 	{
 		name: "limits", title: "The machine's own limits, with no library", label: "The machine's limits", operation: machineLimits,
-		note: "The copy is on one core, from a source just rewritten. The socket is TCP over loopback, polled, one way. " +
+		note: "The copy is on one core, from a source just rewritten. The socket is TCP (Reno) over loopback, polled, one way. " +
 			"Both include a reading of the clock, as every case does.",
 	},
 	ordinaryCase("allreduce", "`AllReduce`", atLeast(1.6, 0.9)),

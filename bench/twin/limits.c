@@ -112,8 +112,11 @@ static void connect_over_loopback(int ends[2]) {
 	struct sockaddr *addr = (struct sockaddr *)&in;
 	socklen_t size = sizeof in;
 	int listener = socket(AF_INET, SOCK_STREAM, 0), on = 1;
-	check(!bind(listener, addr, size) && !listen(listener, 1) && !getsockname(listener, addr, &size), "listen");
 	ends[0] = socket(AF_INET, SOCK_STREAM, 0);
+	// A default such as BBR paces even loopback, which is a policy and not a limit. Tutti avoids it too.
+	check(!setsockopt(listener, IPPROTO_TCP, TCP_CONGESTION, "reno", 4) &&
+	      !setsockopt(ends[0], IPPROTO_TCP, TCP_CONGESTION, "reno", 4), "reno");
+	check(!bind(listener, addr, size) && !listen(listener, 1) && !getsockname(listener, addr, &size), "listen");
 	check(!connect(ends[0], addr, size), "connect");
 	ends[1] = accept(listener, NULL, NULL);
 	for (int i = 0; i < 2; i++)
