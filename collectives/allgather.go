@@ -44,6 +44,8 @@ func (w *worker) allGather(ctx context.Context, dst, src []byte) error {
 			w.collate(dst, src, theirs, 0)
 		}
 		return err
+	case w.flat && w.size == 2:
+		return w.allGatherPair(ctx, dst, src)
 	case w.islands.widest == 1 && w.size > 1: // with no island to pass through, blocks land in place
 		task := copying(dst, src, len(src), 0)
 		return w.run(ctx, schedule.AllGather, &task)
@@ -51,6 +53,15 @@ func (w *worker) allGather(ctx context.Context, dst, src []byte) error {
 	defer w.forget()
 	w.cutBlocks(schedule.Out, dst)
 	return w.allGatherBlocks(ctx, src)
+}
+
+// allGatherPair is an exchange in which both blocks are src. With one reader, trays beat the outbox.
+func (w *worker) allGatherPair(ctx context.Context, dst, src []byte) error {
+	defer w.forget()
+	for i := range w.parts {
+		w.parts[i], w.results[i] = single(src), single(dst[i*len(src):][:len(src)])
+	}
+	return w.flatExchange(ctx, w.results, w.parts, exchangeBuffers{Offer: arena.Offer{Src: src, Made: true}, block: len(src), alike: true})
 }
 
 // allGatherBlocks fills the blocks of Out. Between islands each rank gathers a column, for all of its own.

@@ -15,6 +15,7 @@ import (
 type exchangeBuffers struct {
 	arena.Offer
 	block int
+	alike bool // a Src is one block, for all
 }
 
 // exchange sends each block of In to its rank, and fills each block of Out from its rank.
@@ -53,7 +54,10 @@ func (w *worker) flatExchange(ctx context.Context, dsts, srcs []vector, buffers 
 	done, err := a.Open(ctx, buffers.Offer, func(theirSrcs, theirDsts [][]byte) error {
 		for step := range w.near {
 			i := (me + step) % w.near // so that the ranks do not all start on one
-			to, from := dsts[i].head, part(theirSrcs[i], me*buffers.block, buffers.block)
+			to, from := dsts[i].head, theirSrcs[i]
+			if !buffers.alike {
+				from = part(from, me*buffers.block, buffers.block)
+			}
 			if len(theirDsts[i]) > 0 {
 				to, from = theirDsts[i][me*buffers.block:][:buffers.block], srcs[i].head
 			}

@@ -57,6 +57,10 @@ func (v vector) runs(yield func(int, []byte) bool) {
 
 // read copies as much of v as fits into b, which a peer is about to read.
 func (v vector) read(b []byte) {
+	if v.contiguous() {
+		reduce.Copy(b, v.head)
+		return
+	}
 	for offset, run := range v.part(0, len(b)).runs {
 		reduce.Copy(b[offset:], run)
 	}
@@ -64,6 +68,10 @@ func (v vector) read(b []byte) {
 
 // write copies as much of b as fits into v. stream is as for [deliver].
 func (v vector) write(b []byte, stream bool) {
+	if v.contiguous() {
+		deliver(v.head, b, stream)
+		return
+	}
 	for offset, run := range v.part(0, len(b)).runs {
 		deliver(run, b[offset:][:len(run)], stream)
 	}
