@@ -94,6 +94,12 @@ func remove(b []byte, discard bool) error {
 
 // Find returns the segment that holds all of b, and where in it b starts.
 func Find(b []byte) (p Place, start int, ok bool) {
+	whole, p, start := Around(b)
+	return p, start, whole != nil
+}
+
+// Around is like [Find], but also returns the segment's memory, which is nil if there is none.
+func Around(b []byte) (whole []byte, p Place, start int) {
 	table.mu.RLock()
 	defer table.mu.RUnlock()
 	i, found := search(b)
@@ -101,14 +107,14 @@ func Find(b []byte) (p Place, start int, ok bool) {
 		i--
 	}
 	if i < 0 {
-		return Place{}, 0, false
+		return nil, Place{}, 0
 	}
 	s := table.segments[i]
 	skip := elem.Address(b) - elem.Address(s.memory)
 	if skip+uintptr(len(b)) > uintptr(len(s.memory)) {
-		return Place{}, 0, false
+		return nil, Place{}, 0
 	}
-	return Place{Offset: s.offset, Size: int64(len(s.memory))}, int(skip), true
+	return s.memory, Place{Offset: s.offset, Size: int64(len(s.memory))}, int(skip)
 }
 
 func search(b []byte) (int, bool) {

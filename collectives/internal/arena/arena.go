@@ -11,7 +11,7 @@
 //     the cache lines that it has just read. Writing lines that another core has read takes up to four
 //     times as long.
 //
-// Ranks can also offer each other their own buffers for the length of a call (direct.go).
+// Ranks can also offer each other their own buffers for the length of a call (direct.go, offer.go).
 package arena
 
 import (
@@ -47,7 +47,7 @@ type control struct {
 		own, guest slot
 		_          [64]byte
 	}
-	keys [2][2]key // by parity, for src and dst
+	offers [2][2]stretch // by parity, for src and dst
 }
 
 // A slot is all that a barrier or a tiny call moves between cores.
@@ -59,11 +59,6 @@ type slot struct {
 
 // Inline is the size up to which an outbox travels with the news of the round, and beats trays.
 const Inline = 8
-
-type key struct {
-	size  uint8
-	bytes [63]byte
-}
 
 // An Arena is one rank's view of the memory of some ranks of a group, its members.
 // It is used during the group's collective calls.
@@ -94,12 +89,13 @@ type Arena struct {
 }
 
 type member struct {
-	control *control
-	slots   [2]*slot
-	memory  []byte
-	peer    *match.Peer // nil for this rank
-	rank    int
-	remote  transport.Remote
+	control     *control
+	slots       [2]*slot
+	memory      []byte
+	peer        *match.Peer // nil for this rank
+	rank, index int
+	views       [2]view
+	remote      transport.Remote
 }
 
 // Sizes are the capacities of an outbox and of a tray, in whole cache lines.
@@ -111,12 +107,13 @@ func New(ctx context.Context, g *group.Group, stamp call.Stamp, ranks []int, map
 	c := g.Channel()
 	a := &Arena{group: g, channel: c, engine: c.Engine(), maps: maps, sizes: sizes, members: make([]member, len(ranks)), stamp: stamp}
 	for i, rank := range ranks {
-		if a.members[i].rank = rank; rank == g.Rank() {
+		if a.members[i].rank, a.members[i].index = rank, i; rank == g.Rank() {
 			a.index, a.mine = i, &a.members[i]
 		} else {
 			a.others = append(a.others, &a.members[i])
 		}
 	}
+	a.direct.buffers = [2][][]byte{make([][]byte, len(ranks)), make([][]byte, len(ranks))}
 	size := page + 2*sizes.Outbox + len(ranks)*sizes.Tray
 	if maps == transport.MapsAll {
 		a.mine.memory = elem.Aligned(size, page) // where the race detector can see it
@@ -213,6 +210,8 @@ func (a *Arena) Close() error {
 			segment.Discard(m.memory)
 		}
 		m.remote.Close()
+		m.views[0].remote.Close()
+		m.views[1].remote.Close()
 	}
 	return errors.Join(err, segment.Leave(a.mine.memory))
 }

@@ -5,17 +5,14 @@ import (
 	"errors"
 	"time"
 
-	"github.com/tutti-go/tutti/internal/elem"
-	"github.com/tutti-go/tutti/internal/segment"
 	"github.com/tutti-go/tutti/transport"
 )
 
 // direct is the state of an offer of buffers.
 type direct struct {
-	round   uint64 // in which it was published
-	regions [2]transport.Region
-	remotes []transport.Remote // two for each member
-	views   [2][][]byte        // by buffer and member
+	round     uint64 // in which it was published
+	offerings [2]offering
+	buffers   [2][][]byte // sources and destinations, by member
 }
 
 // Work is a rank's share of a call on the members' own buffers, which it gets by member.
@@ -37,8 +34,7 @@ type Offer struct {
 func (a *Arena) Open(ctx context.Context, o Offer, work Work, stage func() error) (done bool, err error) {
 	// A rank that cannot offer stages at once, so a call on ordinary memory spends no round on asking.
 	swaps := a.swaps
-	if o.Made && a.reachable(o.Src) && a.reachable(o.Dst) {
-		a.offer(o.Src, o.Dst)
+	if o.Made && a.offer(o.Src, o.Dst) {
 		defer func() { a.retract(err != nil) }()
 		err = a.Sync(ctx)
 	} else {
@@ -56,45 +52,6 @@ func (a *Arena) Open(ctx context.Context, o Offer, work Work, stage func() error
 	}
 	a.swaps = swaps // those who offered did not swap, and nobody has looked at a tray since
 	return false, stage()
-}
-
-func (a *Arena) reachable(b []byte) bool {
-	if len(b) == 0 || a.maps == transport.MapsAll {
-		return true
-	}
-	_, _, shared := segment.Find(b)
-	return shared
-}
-
-func (a *Arena) offer(src, dst []byte) {
-	d := &a.direct
-	d.round, a.flags = a.round+1, offered
-	keys := &a.mine.control.keys[d.round&1]
-	for i, b := range [...][]byte{src, dst} {
-		key := &keys[i]
-		switch {
-		case len(b) == 0:
-			key.size = 0
-		case i == 1 && elem.Same(src, dst):
-			*key = keys[0]
-		default:
-			d.regions[i] = a.group.Memory().Register(b)
-			key.size = uint8(len(d.regions[i].AppendKey(key.bytes[:0])))
-		}
-	}
-}
-
-// retract ends an offer. After a failure peers may still be reading the buffers, which the program is
-// about to reuse; they check the mark before they trust what they have read.
-func (a *Arena) retract(failed bool) {
-	d := &a.direct
-	if failed {
-		a.mine.control.gaveUp.Store(d.round)
-	}
-	for i, region := range d.regions {
-		region.Release()
-		d.regions[i] = transport.Region{}
-	}
 }
 
 func (a *Arena) workDirectly(ctx context.Context, src, dst []byte, work Work) error {
@@ -115,42 +72,45 @@ func (a *Arena) workDirectly(ctx context.Context, src, dst []byte, work Work) er
 // holding runs work while the members' buffers are mapped and held.
 func (a *Arena) holding(ctx context.Context, src, dst []byte, work Work) error {
 	d := &a.direct
-	if d.remotes == nil {
-		n := len(a.members)
-		d.remotes, d.views = make([]transport.Remote, 2*n), [2][][]byte{make([][]byte, n), make([][]byte, n)}
-	}
-	defer func() {
-		for i := range d.remotes {
-			d.remotes[i].Close()
-			d.views[i%2][i/2] = nil
-		}
-	}()
-	for i := range d.remotes {
-		m := &a.members[i/2]
-		if key := &m.control.keys[a.round&1][i%2]; m != a.mine && key.size > 0 {
-			if err := a.unpack(ctx, m, key.bytes[:min(int(key.size), len(key.bytes))], &d.remotes[i]); err != nil {
+	defer a.letGo()
+	for _, m := range a.others {
+		for which := range m.views {
+			b, err := a.open(ctx, m, which)
+			if d.buffers[which][m.index] = b; err != nil {
 				return err
 			}
-			d.views[i%2][i/2] = d.remotes[i].Mapped
 		}
 	}
-	d.views[0][a.index], d.views[1][a.index] = src, dst
+	d.buffers[0][a.index], d.buffers[1][a.index] = src, dst
 
-	held := 0
-	for held < len(d.remotes) && d.remotes[held].Hold() {
+	held, remote := 0, func(i int) *transport.Remote { return &a.others[i/2].views[i%2].remote }
+	for held < 2*len(a.others) && remote(held).Hold() {
 		held++
 	}
 	var err error
-	if held == len(d.remotes) {
-		err = work(d.views[0], d.views[1])
+	if held == 2*len(a.others) {
+		err = work(d.buffers[0], d.buffers[1])
 	}
 	for i := range held {
-		d.remotes[i].Drop()
+		remote(i).Drop()
 	}
-	if held < len(d.remotes) {
-		return a.explain(ctx, &a.members[held/2])
+	if held < 2*len(a.others) {
+		return a.explain(ctx, a.others[held/2])
 	}
 	return err
+}
+
+// letGo forgets the Go memory that a call has used, so that it can be collected.
+func (a *Arena) letGo() {
+	a.direct.buffers[0][a.index], a.direct.buffers[1][a.index] = nil, nil
+	if a.maps == transport.MapsAll {
+		clear(a.direct.buffers[0])
+		clear(a.direct.buffers[1])
+		for _, m := range a.others {
+			m.views[0].remote.Close()
+			m.views[1].remote.Close()
+		}
+	}
 }
 
 // Interrupted returns the reason to stop working, if there is one.
