@@ -141,7 +141,7 @@ func (r *ucxRunner) runPerftest(ctx context.Context, c ucxCase, count int) (samp
 
 func (r *ucxRunner) runTwin(ctx context.Context, c ucxCase, count int) (sample, error) {
 	twin := command{[]string{filepath.Join(r.bin, "twin"), c.test, strconv.Itoa(c.size), strconv.Itoa(count)}, append(c.env(), "TUTTI_UCX_LIBRARY="+r.library)}
-	out, err := twin.under(filepath.Join(r.bin, "commrun"), "-n", "2", "-H", "localhost").output(ctx)
+	out, err := twin.under(filepath.Join(r.bin, "commrun"), "-n", "2", "-H", "localhost", "--bind-to", "core").output(ctx)
 	if err != nil {
 		return sample{}, err
 	}

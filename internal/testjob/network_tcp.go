@@ -2,7 +2,11 @@
 
 package testjob
 
-import "github.com/tutti-go/tutti/comm"
+import (
+	"testing"
+
+	"github.com/tutti-go/tutti/comm"
+)
 
 // Network names the transport of ranks that do not share memory.
 const Network = "tcp"
@@ -10,3 +14,5 @@ const Network = "tcp"
 const usualTransports = ""
 
 func networkOptions() []comm.Option { return nil }
+
+func (Layout) skipUnlessWanted(*testing.T, []comm.Option) {}

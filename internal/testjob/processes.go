@@ -51,6 +51,7 @@ func (l Layout) Start(t *testing.T, ranks int, fn Rank, opts ...comm.Option) *Jo
 // main must call [Init]. In the job's processes it does not return.
 func (l Layout) Prepare(t *testing.T, ranks int, main func(ctx context.Context, rank int)) *Job {
 	t.Helper()
+	l.skipUnlessWanted(t, nil)
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	if IsRank() {

@@ -4,7 +4,7 @@
 // the same call is reached a second time, and runs the function as one rank. So a test, or each
 // subtest, may start only one such job, and whatever it does before that must be repeatable.
 //
-// With the build tag tutti_ucx, UCX takes the place of TCP in every layout.
+// With the build tag tutti_ucx, UCX takes the place of TCP, and jobs that would use neither are skipped.
 package testjob
 
 import (
@@ -68,6 +68,7 @@ func (l Layout) Run(t *testing.T, ranks int, fn Rank, opts ...comm.Option) {
 		l.Start(t, ranks, fn, opts...).ExpectAll()
 		return
 	}
+	l.skipUnlessWanted(t, opts)
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	require.NoError(t, comm.Run(ctx, ranks, func(ctx context.Context, c *comm.Comm) error {

@@ -13,7 +13,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tutti-go/tutti/comm"
 	"github.com/tutti-go/tutti/internal/testjob"
 )
 
@@ -28,7 +27,7 @@ func TestLargeMessagesTakeLittleOfTheLibrarysMemory(t *testing.T) {
 			}
 			before := memoryStatus(t, "VmRSS")
 
-			c, err := comm.Init(ctx)
+			c, err := testjob.Init(ctx)
 			require.NoError(t, err)
 			for _, call := range []collective{allReduce, broadcast, allGather, swapWithAll, barrier} {
 				require.NoError(t, call(ctx, c, buf))

@@ -13,12 +13,13 @@
 // get leaves it as an errand (lane.go, errand.go), and only the last byte of each segment follows in a
 // frame, by which the target vouches for the key.
 //
-// UCX checks no key where it works in software, and cannot cancel a transfer. So who may write where is
-// decided like this:
+// UCX cannot cancel a transfer, and only an adapter checks a key. So who may write where is decided
+// like this:
 //
-//   - A window in shared memory is registered through a second mapping, which peers put to and get from.
-//     Its release turns that mapping into scratch pages (window.go).
-//   - Any other memory is written only by requests of its own rank: a put to it is a rendezvous.
+//   - Where UCX has real puts and gets, a window in shared memory is registered for them through a second
+//     mapping. Its release turns that mapping into scratch pages (window.go).
+//   - Any other memory is written only by requests of its own rank: a put to it arrives as messages,
+//     which that rank places, and a get from it is all frames.
 //   - Such a request goes straight to the program's memory if it ends without the peer's help, so that
-//     giving up can wait for it. Otherwise it goes through a buffer (inbox.go, errand.go).
+//     giving up can wait for it. Otherwise it goes through a buffer (inbox.go).
 package ucx

@@ -23,20 +23,20 @@ type errand struct {
 // A leg is what is left of a segment.
 type leg struct {
 	local     []byte
-	key       *remoteKey // nil for a rendezvous
+	key       *remoteKey // nil if it goes as messages
 	region    uint64
 	offset    int
 	announced bool
 }
 
 const (
-	// A piece is the most that giving up must wait for. One that passes through a buffer is shorter, so
-	// that it is still in the cache when it is copied out.
-	maxPiece      = 2 << 20
-	bufferedPiece = 512 << 10
+	// A piece is the most that giving up must wait for. One that passes through a buffer is too short for
+	// a rendezvous, which would gain nothing, and is still in the cache when it is copied out.
+	maxPiece      = 1 << 20
+	bufferedPiece = 128 << 10
 
 	// These bound what a link has in flight.
-	piecesInWindow = 4
+	piecesInWindow = 8
 	maxPieces      = 256
 )
 
@@ -101,26 +101,21 @@ func (k *link) launchPiece(e *errand, limit int) {
 	// Pieces are alike, so that the last is not too short for a rendezvous.
 	count := (len(g.local) + limit - 1) / limit
 	local := g.local[:(len(g.local)+count-1)/count]
+	p.borrow(f, local)
 	switch {
 	case g.key == nil:
 		if !g.announced {
 			k.announce(g)
 		}
-		p.borrow(f, local)
 		f.request, f.err = p.worker.Send(k.endpoint, k.peerTag|kindPiece, f.span)
-	case !e.get:
-		p.borrow(f, local)
+	case e.get:
+		g.key.lend(f)
+		f.request, f.err = p.worker.Get(k.endpoint, g.key.at(g.offset), f.span)
+		f.direct = true
+	default:
 		g.key.lend(f)
 		f.request, f.err = p.worker.Put(k.endpoint, g.key.at(g.offset), f.span)
 		e.unflushed = true
-	default:
-		if f.dst, f.direct = local, k.reach.Gets; f.direct {
-			p.borrow(f, local)
-		} else {
-			p.furnish(f, len(local))
-		}
-		g.key.lend(f)
-		f.request, f.err = p.worker.Get(k.endpoint, g.key.at(g.offset), f.span)
 	}
 	k.pieces.push(f)
 	if g.local, g.offset = g.local[len(local):], g.offset+len(local); len(g.local) == 0 {
@@ -131,22 +126,19 @@ func (k *link) launchPiece(e *errand, limit int) {
 // announce tells the peer where the pieces of a leg belong. The length counts the byte that follows in
 // a frame, so that the peer judges both alike.
 func (k *link) announce(g *leg) {
-	var b [announcementSize]byte
+	f := k.port.buffered(announcementSize)
+	b := f.span.Bytes
 	le.PutUint64(b[0:], g.region)
 	le.PutUint64(b[8:], uint64(g.offset))
 	le.PutUint64(b[16:], uint64(len(g.local)+1))
-	k.post(kindAnnounce, [][]byte{b[:]})
+	k.post(kindAnnounce, f)
 	g.announced = true
 }
 
 func (k *link) collectPieces() (moved bool) {
 	for k.pieces.count > 0 && k.landed(k.pieces.first) {
 		f := k.pieces.pop()
-		e := f.errand
-		e.flying--
-		if f.buffer != nil && !e.abandoned {
-			copy(f.dst, f.span.Bytes)
-		}
+		f.errand.flying--
 		k.port.recycle(f)
 		moved = true
 	}

@@ -25,9 +25,9 @@ type flight struct {
 	kind   uint64           // of a message that is arriving
 	read   int              // bytes of a packet that the lane has taken
 	errand *errand          // that this is a piece of
-	region transport.Region // that has dst, if a peer sends it
-	dst    []byte           // where the data belongs
-	direct bool             // span is dst, not a buffer
+	region transport.Region // that a peer's piece is for
+	dst    []byte           // where in that
+	direct bool             // UCX writes to the program's memory, not to a buffer
 }
 
 // flights is a queue.
@@ -56,6 +56,13 @@ func (p *port) newFlight() *flight {
 		return new(flight)
 	}
 	return p.spare.pop()
+}
+
+// buffered returns a flight whose span is a buffer.
+func (p *port) buffered(size int) *flight {
+	f := p.newFlight()
+	p.furnish(f, size)
+	return f
 }
 
 // furnish gives a flight a buffer of the port's as its span.

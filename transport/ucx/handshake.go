@@ -2,12 +2,14 @@ package ucx
 
 import (
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 
+	"github.com/tutti-go/tutti/internal/hostid"
 	"github.com/tutti-go/tutti/transport/internal/stream"
 	"github.com/tutti-go/tutti/transport/ucx/internal/ucp"
 )
@@ -20,7 +22,8 @@ import (
 type greeting struct {
 	Rank        uint32
 	AddressSize uint32
-	Tag         uint64 // of messages to this side
+	Tag         uint64            // of messages to this side
+	Host        [sha256.Size]byte // a digest of its identity
 }
 
 const maxAddress = 64 << 10
@@ -34,12 +37,15 @@ func (p *port) upgrade(conn net.Conn, _ bool) (stream.Pipe, error) {
 	}
 	var random [8]byte
 	_, _ = rand.Read(random[:]) // never fails
-	mine := greeting{Rank: uint32(p.local.Rank), AddressSize: uint32(len(p.worker.Address)), Tag: le.Uint64(random[:]) &^ kindMask}
+	mine := greeting{
+		Rank: uint32(p.local.Rank), AddressSize: uint32(len(p.worker.Address)),
+		Tag: le.Uint64(random[:]) &^ kindMask, Host: sha256.Sum256([]byte(hostid.Host())),
+	}
 	theirs, address, err := greet(conn, mine, p.worker.Address)
 	if err != nil {
 		return nil, err
 	}
-	k, err := p.connect(mine.Tag, theirs, address)
+	k, err := p.connect(mine, theirs, address)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +60,7 @@ func (p *port) upgrade(conn net.Conn, _ bool) (stream.Pipe, error) {
 		return nil, err
 	}
 	p.mu.Lock()
-	k.post(kindHello, nil)
+	k.post(kindHello, p.buffered(0))
 	p.mu.Unlock()
 	p.watchers.Go(func() {
 		_, _ = conn.Read(ready[:]) // nothing more is sent, so any outcome is the end
@@ -80,7 +86,7 @@ func greet(conn net.Conn, mine greeting, own []byte) (theirs greeting, address [
 	return theirs, address, err
 }
 
-func (p *port) connect(tag uint64, theirs greeting, address []byte) (*link, error) {
+func (p *port) connect(mine, theirs greeting, address []byte) (*link, error) {
 	if err := checkDescriptors(endpointDescriptors); err != nil {
 		return nil, err
 	}
@@ -94,8 +100,9 @@ func (p *port) connect(tag uint64, theirs greeting, address []byte) (*link, erro
 	if err != nil {
 		return nil, err
 	}
-	k.endpoint, k.reach, k.open = endpoint, p.worker.Reach(endpoint), true
-	k.ownTag, k.peerTag, p.byTag[tag] = tag, theirs.Tag&^kindMask, k
+	reach, shared := p.worker.Describe(endpoint)
+	k.endpoint, k.reach, k.deaf, k.open = endpoint, reach, shared && mine.Host != theirs.Host, true
+	k.ownTag, k.peerTag, p.byTag[mine.Tag] = mine.Tag, theirs.Tag&^kindMask, k
 	k.silent.Store(true)
 	return k, nil
 }

@@ -87,7 +87,7 @@ func (l *lane) divide(get bool, list []transport.Segment, done transport.Complet
 	return e, l.rest
 }
 
-// route reports whether an errand can take a segment, and returns its key unless it is a rendezvous.
+// route reports whether an errand can take a segment, and returns its key unless it goes as messages.
 func route(get bool, s *transport.Segment) (*remoteKey, bool) {
 	if len(s.Local) < minRMA || s.Device != nil || s.Remote == nil || s.Offset < 0 || len(s.Local) > s.Remote.Size-s.Offset {
 		return nil, false

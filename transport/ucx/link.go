@@ -41,9 +41,11 @@ type link struct {
 	endpoint        ucp.Endpoint
 	open            bool
 	failure         error
-	reach           ucp.Reach
+	reach           ucp.Reach // fixed once it is open
+	deaf            bool      // the peer cannot wake this rank; see [lookAgain]
 	ownTag, peerTag uint64
-	round           uint64 // the port's, when this link last looked
+	round           uint64  // the port's, when this link last looked
+	draft           *flight // between Room and Commit
 	packets         flights
 	inbox           flights
 	landing         landing
@@ -124,45 +126,58 @@ func (k *link) checkEnd() bool {
 	return k.ending != nil
 }
 
-// post sends a message that is a copy of the start of a vector, and returns its size.
-func (k *link) post(kind uint64, vector [][]byte) int {
-	p, size := k.port, 0
-	for _, b := range vector {
-		size += len(b)
-	}
-	f := p.newFlight()
-	p.furnish(f, min(size, maxPacket))
-	free := f.span.Bytes
-	for i := 0; len(free) > 0; i++ {
-		n := copy(free, vector[i])
-		free, vector[i] = free[n:], vector[i][n:]
-	}
-	size = len(f.span.Bytes)
-	if f.request, f.err = p.worker.Send(k.endpoint, k.peerTag|kind, f.span); f.request == 0 && k.landed(f) {
-		p.recycle(f)
+// post sends a flight's buffer as a message.
+func (k *link) post(kind uint64, f *flight) {
+	if f.request, f.err = k.port.worker.Send(k.endpoint, k.peerTag|kind, f.span); f.request == 0 && k.landed(f) {
+		k.port.recycle(f)
 	} else {
 		k.packets.push(f)
 	}
-	return size
+}
+
+func (k *link) mayPost() bool {
+	return k.failure == nil && k.packets.bytes < packetWindow && k.packets.count < maxPackets
 }
 
 // Write implements [stream.Pipe].
 func (k *link) Write(vector [][]byte) (written int, err error) {
+	size := 0
+	for _, b := range vector {
+		size += len(b)
+	}
 	k.port.mu.Lock()
-	for size := maxPacket; size == maxPacket && k.failure == nil && k.packets.bytes < packetWindow && k.packets.count < maxPackets; {
-		size = k.post(kindPacket, vector)
-		written += size
+	for written < size && k.mayPost() {
+		f := k.port.buffered(min(size-written, maxPacket))
+		written += len(f.span.Bytes)
+		for free := f.span.Bytes; len(free) > 0; {
+			n := copy(free, vector[0])
+			if free, vector[0] = free[n:], vector[0][n:]; len(vector[0]) == 0 {
+				vector = vector[1:]
+			}
+		}
+		k.post(kindPacket, f)
 	}
 	err = k.failure
 	k.port.mu.Unlock()
 	return written, err
 }
 
-// Room implements [stream.Pipe].
-func (*link) Room(int) []byte { return nil }
+// Room implements [stream.Pipe]. It keeps the port's lock for Commit.
+func (k *link) Room(n int) []byte {
+	if k.port.mu.Lock(); n > maxPacket || !k.mayPost() {
+		k.port.mu.Unlock()
+		return nil
+	}
+	k.draft = k.port.buffered(n)
+	return k.draft.span.Bytes
+}
 
-// Commit implements [stream.Pipe].
-func (k *link) Commit(room []byte) (int, error) { return k.Write([][]byte{room}) }
+// Commit implements [stream.Pipe]. A failure shows when the link is next read.
+func (k *link) Commit(room []byte) (int, error) {
+	k.post(kindPacket, k.draft)
+	k.port.mu.Unlock()
+	return len(room), nil
+}
 
 // Peek implements [stream.Pipe].
 func (k *link) Peek() ([]byte, error) {
@@ -196,6 +211,10 @@ func (k *link) Read(vector [][]byte, _ bool) (read int, err error) {
 	return read, nil
 }
 
+// lookAgain bounds a sleep that the peer cannot end. UCX uses shared memory between network namespaces
+// of a machine, but wakes a sleeper through a socket that does not reach across them.
+const lookAgain = time.Millisecond
+
 // Arm implements [stream.Pipe].
 func (k *link) Arm(bool) (transport.Event, bool) {
 	p := k.port
@@ -204,6 +223,9 @@ func (k *link) Arm(bool) (transport.Event, bool) {
 	armed := p.arm()
 	k.stirred = k.collect() || k.stirred
 	idle := armed && !k.stirred && k.ready.count == 0 && k.ending == nil
+	if k.deaf {
+		p.alarm.Reset(lookAgain)
+	}
 	return transport.Event{FD: p.worker.FD, Read: true}, idle
 }
 

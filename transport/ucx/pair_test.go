@@ -63,6 +63,13 @@ func newPair(t *testing.T) (a, b *end) {
 	return a, b
 }
 
+// newPairWithRMA is like newPair for ranks that use UCX's puts and gets even if it emulates them.
+func newPairWithRMA(t *testing.T) (a, b *end) {
+	a, b = newPair(t)
+	a.lane.link.reach.RMA, b.port.resources.Reach.RMA = true, true
+	return a, b
+}
+
 // until polls some ranks until done says so.
 func until(t *testing.T, done func() bool, ends ...*end) {
 	t.Helper()

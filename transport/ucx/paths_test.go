@@ -2,6 +2,7 @@ package ucx
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strings"
 	"testing"
@@ -11,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tutti-go/tutti/transport"
-	"github.com/tutti-go/tutti/transport/ucx/internal/ucp"
 )
 
 // Which of UCX's means carry what, since the conformance suite passes with frames alone.
@@ -19,7 +19,7 @@ import (
 const long = 1 << 20
 
 func TestAWindowIsWrittenByUCXAlone(t *testing.T) {
-	a, b := newPair(t)
+	a, b := newPairWithRMA(t)
 	window, remote := newWindow(t, a, b, long, 0)
 	var o outcome
 	_, err := a.lane.Put([]transport.Segment{{Local: bytes.Repeat([]byte{7}, long), Remote: remote}}, transport.Signal{}, &o)
@@ -32,25 +32,47 @@ func TestAWindowIsWrittenByUCXAlone(t *testing.T) {
 	until(t, func() bool { return window[long-1] == 7 }, a, b)
 }
 
-func TestAGetLandsDirectlyOrThroughBuffers(t *testing.T) {
-	for _, direct := range []bool{false, true} {
-		a, b := newPair(t)
-		a.lane.link.reach.Gets = direct
-		window, remote := newWindow(t, a, b, long, 7)
-		var o outcome
-		dst := make([]byte, long)
-		_, err := a.lane.Get([]transport.Segment{{Local: dst, Remote: remote}}, &o)
-		require.NoError(t, err)
-		first := a.lane.link.pieces.first
-		require.NotNil(t, first.key)
-		assert.Equal(t, direct, first.pinned && &first.span.Bytes[0] == &dst[0])
-		until(t, func() bool { return o.ended }, a, b)
-		require.NoError(t, o.err)
-		assert.True(t, bytes.Equal(window, dst))
-	}
+func TestAGetFromAWindowLandsDirectly(t *testing.T) {
+	a, b := newPairWithRMA(t)
+	window, remote := newWindow(t, a, b, long, 7)
+	var o outcome
+	dst := make([]byte, long)
+	_, err := a.lane.Get([]transport.Segment{{Local: dst, Remote: remote}}, &o)
+	require.NoError(t, err)
+	first := a.lane.link.pieces.first
+	assert.True(t, first.key != nil && first.pinned && &first.span.Bytes[0] == &dst[0])
+	until(t, func() bool { return o.ended }, a, b)
+	require.NoError(t, o.err)
+	assert.True(t, bytes.Equal(window, dst))
 }
 
-func TestGosMemoryIsPinnedForARendezvousUntilItEnds(t *testing.T) {
+func TestWhatUCXCallsItsOwnPutsAndGetsNeedsNothingOfTheTarget(t *testing.T) {
+	a, b := newPair(t)
+	window, remote := newWindow(t, a, b, long, 7)
+	if !a.lane.link.reach.RMA {
+		assert.Nil(t, remote.Mapping, "UCX's emulation is not used")
+		return
+	}
+	var list []transport.Segment
+	local := make([]byte, long)
+	for at, size := 0, minRMA; at+size <= long; at, size = at+size, 2*size {
+		list = append(list, transport.Segment{Local: local[at:][:size], Remote: remote, Offset: at})
+	}
+	for round := range 2 {
+		var got, put outcome
+		ends := []*end{a, b}[:2-round] // at first UCX may still be connecting
+		_, err := a.lane.Get(list, &got)
+		require.NoError(t, err)
+		until(t, func() bool { return a.lane.link.pieces.count == 0 }, ends...)
+		until(t, func() bool { return got.ended }, a, b)
+		_, err = a.lane.Put(list, transport.Signal{}, &put)
+		require.NoError(t, err)
+		until(t, func() bool { return put.ended }, ends...)
+	}
+	assert.True(t, bytes.Equal(window[:long/2], local[:long/2]))
+}
+
+func TestGosMemoryIsPinnedUntilItsPieceEnds(t *testing.T) {
 	a, b := newPair(t)
 	src, dst := bytes.Repeat([]byte{7}, long), make([]byte, long)
 	var o outcome
@@ -61,29 +83,50 @@ func TestGosMemoryIsPinnedForARendezvousUntilItEnds(t *testing.T) {
 	until(t, func() bool { return o.ended && dst[long-1] == 7 }, a, b)
 	assert.True(t, bytes.Equal(src, dst))
 	assert.False(t, first.pinned)
-	buffered := slices.ContainsFunc(b.port.buffers[class(ucp.Rendezvous+1):], func(spare []*buffer) bool { return len(spare) > 0 })
+	buffered := slices.ContainsFunc(b.port.buffers[class(bufferedPiece):], func(spare []*buffer) bool { return len(spare) > 0 })
 	assert.Equal(t, b.lane.link.reach.Receives, !buffered)
 }
 
-func TestAGetThatCannotBeCalledBackEndsTheLaneAndWritesNothingLater(t *testing.T) {
+func TestAPieceThatCannotBeWaitedForEndsTheLaneAndWritesNothingLater(t *testing.T) {
 	a, b := newPair(t)
 	if a.lane.link.reach.Receives {
-		t.Skip("a get may end without the peer here")
+		t.Skip("a piece ends without its sender here")
 	}
-	a.lane.link.reach.Gets = true // as on an adapter whose network has failed
-	_, remote := newWindow(t, a, b, long, 7)
-	var o outcome
+	a.lane.link.reach.Receives, b.lane.link.reach.Receives = true, true // as on an adapter whose network then fails
 	dst := make([]byte, long)
-	_, err := a.lane.Get([]transport.Segment{{Local: dst, Remote: remote}}, &o)
+	region := b.local.Memory.Register(dst)
+	list := []transport.Segment{{Local: bytes.Repeat([]byte{7}, long), Remote: reach(t, a, b, region)}}
+	var first, second outcome
+	_, err := a.lane.Put(list, transport.Signal{}, &first)
 	require.NoError(t, err)
+	until(t, func() bool { return first.ended && dst[long-1] == 7 }, a, b)
+
+	_, err = a.lane.Put(list, transport.Signal{}, &second)
+	require.NoError(t, err)
+	until(t, func() bool { return b.lane.link.inbox.count > 0 }, b)
 	start := time.Now()
-	a.lane.Cancel(&o)
+	region.Release()
 	assert.GreaterOrEqual(t, time.Since(start), patience)
+	clear(dst)
 	until(t, func() bool { return a.poll() != nil && b.poll() != nil }, a, b)
-	assert.ErrorIs(t, a.poll(), transport.ErrUnreachable)
-	assert.ErrorContains(t, a.poll(), "did not end within 1s")
-	assert.False(t, o.ended)
+	assert.ErrorIs(t, b.poll(), transport.ErrLost)
+	assert.ErrorContains(t, b.poll(), "did not end within 1s")
 	assert.Equal(t, long, bytes.Count(dst, []byte{0}))
+}
+
+func TestALongPutAllocatesNothing(t *testing.T) {
+	a, b := newPair(t)
+	dst := make([]byte, long)
+	list := []transport.Segment{{Local: bytes.Repeat([]byte{7}, long), Remote: reach(t, a, b, b.local.Memory.Register(dst))}}
+	o := new(outcome)
+	assert.Zero(t, testing.AllocsPerRun(20, func() {
+		o.ended, dst[long-1] = false, 0
+		_, err := a.lane.Put(list, transport.Signal{}, o)
+		for err == nil && (!o.ended || dst[long-1] == 0) {
+			err = cmp.Or(a.poll(), b.poll())
+		}
+		require.NoError(t, err)
+	}))
 }
 
 func TestTheWorkerMakesProgressOnceForAllLanes(t *testing.T) {
@@ -106,7 +149,7 @@ func TestAMalformedMessageEndsTheLane(t *testing.T) {
 	}{"a piece that was not announced": {kindPiece, 10}, "a short announcement": {kindAnnounce, 8}} {
 		a, b := newPair(t)
 		a.port.mu.Lock()
-		a.lane.link.post(message.kind, [][]byte{make([]byte, message.size)})
+		a.lane.link.post(message.kind, a.port.buffered(message.size))
 		a.port.mu.Unlock()
 		until(t, func() bool { return b.poll() != nil }, a)
 		assert.ErrorContains(t, b.poll(), "bad message", name)

@@ -17,8 +17,10 @@ import (
 // A port is one worker of UCX, which all its lanes share.
 type port struct {
 	*stream.Mesh
-	local    *transport.Local
-	watchers sync.WaitGroup
+	local     *transport.Local
+	resources ucp.Resources
+	alarm     *time.Timer // wakes the rank
+	watchers  sync.WaitGroup
 
 	// mu is needed beside the engine's lock, since connections arrive and regions are released without
 	// that. It is never held during a call to a sink or a completion.
@@ -53,13 +55,17 @@ func openPort(local *transport.Local) (_ transport.Port, err error) {
 		return nil, err
 	}
 	p.mu.Lock()
-	p.worker, err = ucp.Open(p.devices())
+	if p.worker, err = ucp.Open(p.devices()); err == nil {
+		p.resources = p.worker.Resources()
+	}
 	p.mu.Unlock()
 	if err != nil {
 		_ = p.Mesh.Close() // the first error is the one to report
 		releaseHeap()
 		return nil, err
 	}
+	p.alarm = time.AfterFunc(time.Hour, local.Wake)
+	p.alarm.Stop()
 	return p, nil
 }
 
@@ -83,9 +89,7 @@ func (p *port) Meet(_ context.Context, addresses []string) (string, error) {
 
 // Paths has each device but the first, which the job's own path stands for.
 func (p *port) Paths() (paths []transport.Path) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for i, device := range p.worker.Devices() {
+	for i, device := range p.resources.Devices {
 		if i > 0 {
 			paths = append(paths, transport.Path{Network: device, Address: hostid.Host()})
 		}
@@ -190,6 +194,7 @@ func (p *port) drive(patience time.Duration, done func() bool) bool {
 func (p *port) Close() error {
 	err := p.Mesh.Close()
 	p.watchers.Wait()
+	p.alarm.Stop()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.drive(5*time.Millisecond, func() bool {

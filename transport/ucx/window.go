@@ -21,8 +21,8 @@ type window struct {
 //	key     access:1 size:2 ...
 //	window  address:8 length:8 UCX's key
 const (
-	accessFrames     = iota + 1 // a device has the memory
-	accessRendezvous            // the region's own rank must receive what is put
+	accessFrames   = iota + 1 // a device has the memory
+	accessMessages            // the region's own rank must receive what is put
 	accessWindow
 
 	keyHead    = 3
@@ -36,11 +36,11 @@ func (p *port) AppendKey(b []byte, region transport.Region) ([]byte, error) {
 		return nil, transport.ErrStale
 	}
 	defer region.Drop()
-	access, more := byte(accessRendezvous), []byte(nil)
+	access, more := byte(accessMessages), []byte(nil)
 	switch {
 	case region.Device() != nil:
 		access = accessFrames
-	case region.Shared() && len(memory) > 0:
+	case p.resources.Reach.RMA && region.Shared() && len(memory) > 0:
 		w, err := p.expose(region, memory)
 		if err != nil {
 			return nil, err
@@ -77,8 +77,8 @@ func (p *port) expose(region transport.Region, memory []byte) (_ *window, err er
 	return w, nil
 }
 
-// revoke ends a region's window, if it has one. The addresses are never given back: in software UCX
-// writes wherever a peer says, however late.
+// revoke ends a region's window, if it has one. The addresses are never given back: within a host
+// UCX has the kernel write wherever a peer says, however late.
 func (p *port) revoke(region transport.Region) {
 	w := p.windows[region]
 	if w == nil {
@@ -118,7 +118,7 @@ func (l *lane) Unpack(b []byte) (transport.Remote, error) {
 		err = transport.ErrNotConnected
 	case access == accessFrames:
 		remote.Mapping = framesOnly{}
-	case access == accessWindow:
+	case access == accessWindow && l.link.reach.RMA:
 		remote.Mapping, err = l.link.unpack(more, remote.Size)
 	}
 	if err != nil {

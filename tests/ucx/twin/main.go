@@ -44,10 +44,8 @@ func run(ctx context.Context, args []string) error {
 	}
 	defer c.Close()
 
+	// ucx_perftest never writes its source either, so all the pages of both are the kernel's one of zeros.
 	dst, src := make([]byte, size), make([]byte, size)
-	for i := range src {
-		src[i] = byte(i) // untouched pages would all be the one page of zeros
-	}
 	if err := errors.Join(move(ctx, c, dst, src, max(count/10, 1)), collectives.Barrier(ctx, c)); err != nil {
 		return err
 	}

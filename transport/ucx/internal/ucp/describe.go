@@ -9,8 +9,9 @@ import (
 // What UCX has chosen. The oldest release tells that only in print.
 
 var (
-	resourceLine = regexp.MustCompile(`(?m)^#\s+resource \d+ .* (\w+)/(\S+)$`)
-	bulkLaneLine = regexp.MustCompile(`(?m)^#\s+lane\[\d+\]:\s+\d+:(\w+)/.* rma_bw#`)
+	resourceLine   = regexp.MustCompile(`(?m)^#\s+resource \d+ .* (\w+)/(\S+)$`)
+	sharedLaneLine = regexp.MustCompile(`(?m)^#\s+lane\[\d+\]:\s+\d+:(posix|sysv|xpmem)/.* am\b`)
+	bulkLaneLine   = regexp.MustCompile(`(?m)^#\s+lane\[\d+\]:\s+\d+:(\w+)/.* rma_bw#`)
 )
 
 // isRDMA reports whether an adapter carries out the puts and gets of one of UCX's transports.
@@ -18,40 +19,58 @@ func isRDMA(transport string) bool {
 	return strings.HasPrefix(transport, "rc_") || strings.HasPrefix(transport, "dc_")
 }
 
-// Devices returns the worker's RDMA devices or, if it has none, its interfaces but loopback.
-func (w *Worker) Devices() []string { return devicesIn(printed(c.printContext, w.context)) }
+// Reach says which transfers end without the peer's process taking part, and so even if it is stopped.
+type Reach struct {
+	Receives bool // of a rendezvous
+	RMA      bool // puts and gets; UCX otherwise emulates them, and then aborts the process if the peer dies
+}
 
-func devicesIn(text string) []string {
-	var adapters, interfaces []string
+// crossMemoryRMA is the first release that is known to put and get by the kernel's cross-memory calls.
+const crossMemoryRMA = 22
+
+func (r *Reach) add(transport string, minor uint32) {
+	r.Receives = r.Receives || isRDMA(transport) || transport == "cma"
+	r.RMA = r.RMA || isRDMA(transport) || transport == "cma" && minor >= crossMemoryRMA
+}
+
+// Resources are what a worker has to choose from.
+type Resources struct {
+	Devices []string // its RDMA devices or, if it has none, its interfaces but loopback
+	Reach   Reach    // the most that an endpoint may have
+}
+
+// Resources returns the worker's.
+func (w *Worker) Resources() Resources {
+	return resourcesIn(printed(c.printContext, w.context), loaded.minor)
+}
+
+func resourcesIn(text string, minor uint32) (r Resources) {
+	var interfaces []string
 	for _, m := range resourceLine.FindAllStringSubmatch(text, -1) {
-		switch transport, device := m[1], m[2]; {
-		case isRDMA(transport):
-			adapters = append(adapters, device)
-		case transport == "tcp" && device != "lo":
+		transport, device := m[1], m[2]
+		if r.Reach.add(transport, minor); isRDMA(transport) {
+			r.Devices = append(r.Devices, device)
+		} else if transport == "tcp" && device != "lo" {
 			interfaces = append(interfaces, device)
 		}
 	}
-	if adapters == nil {
-		adapters = interfaces
+	if r.Devices == nil {
+		r.Devices = interfaces
 	}
-	slices.Sort(adapters)
-	return slices.Compact(adapters)
+	slices.Sort(r.Devices)
+	r.Devices = slices.Compact(r.Devices)
+	return r
 }
 
-// Reach says which transfers into this process end without the peer's process taking part, and so
-// even if that is stopped.
-type Reach struct {
-	Receives bool // of a rendezvous
-	Gets     bool
+// Describe returns the reach of an endpoint, and whether its messages travel in shared memory.
+func (w *Worker) Describe(e Endpoint) (r Reach, shared bool) {
+	text := printed(c.printEndpoint, e.handle)
+	return reachIn(text, loaded.minor), sharedLaneLine.MatchString(text)
 }
 
-// Reach returns that of an endpoint.
-func (w *Worker) Reach(e Endpoint) Reach { return reachIn(printed(c.printEndpoint, e.handle)) }
-
-func reachIn(text string) (r Reach) {
+func reachIn(text string, minor uint32) (r Reach) {
 	for _, m := range bulkLaneLine.FindAllStringSubmatch(text, -1) {
-		r.Gets = r.Gets || isRDMA(m[1])
-		r.Receives = r.Gets || r.Receives || m[1] == "cma"
+		r.add(m[1], minor)
 	}
 	return r
 }

@@ -35,9 +35,8 @@ var atOpen = []setting{
 	// The lane's guarantees rest on these.
 	{"RCACHE_ENABLE", "n", true},
 	{"RNDV_THRESH", "132K", true},
-	{"RNDV_SCHEME", "auto", true},         // the receiver reads, wherever it can
-	{"PROTO_EMULATION_ENABLE", "y", true}, // puts and gets work without RDMA
-	{"PROTO_INDIRECT_ID", "on", true},     // a late answer finds that its request has gone
+	{"RNDV_SCHEME", "auto", true},     // the receiver reads, wherever it can
+	{"PROTO_INDIRECT_ID", "on", true}, // a late answer finds that its request has gone
 
 	// UCX leaves out shared memory where failures are to be reported, unless it has these.
 	{"MM_ERROR_HANDLING", "y", false},

@@ -1,0 +1,34 @@
+package ucx
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tutti-go/tutti/comm"
+	"github.com/tutti-go/tutti/devcomm"
+	"github.com/tutti-go/tutti/internal/testjob"
+	"github.com/tutti-go/tutti/internal/testucx"
+)
+
+// The hosts of a test differ only in their network, so UCX may join them by shared memory.
+func TestARankThatSleepsIsWokenFromAnotherNamespace(t *testing.T) {
+	testucx.Need(t)
+	testjob.OnHosts("1+1", 0, 1).Run(t, 2, func(ctx context.Context, c *comm.Comm) {
+		ctx, cancel := context.WithTimeout(ctx, 20*time.Second) // less than a sleep that nothing ends
+		defer cancel()
+		assert.Equal(t, "ucx", transportTo(c, 1-c.Rank()))
+		d, err := devcomm.New(ctx, c, full)
+		require.NoError(t, err)
+		for late := range 2 {
+			if c.Rank() == late {
+				time.Sleep(100 * time.Millisecond)
+			}
+			checkMessages(ctx, t, c)
+			checkWindow(ctx, t, d)
+		}
+	}, withUCX())
+}
