@@ -13,8 +13,8 @@ import (
 
 	. "github.com/tutti-go/tutti/collectives" //nolint:revive // a table of calls
 	"github.com/tutti-go/tutti/comm"
-	"github.com/tutti-go/tutti/internal/engine"
 	"github.com/tutti-go/tutti/internal/group"
+	"github.com/tutti-go/tutti/internal/testenv"
 	"github.com/tutti-go/tutti/internal/testjob"
 	"github.com/tutti-go/tutti/memory"
 )
@@ -66,7 +66,7 @@ func allocated(fn func()) (objects, bytes uint64) {
 }
 
 func skipIfPortable(t *testing.T) {
-	if engine.Portable {
+	if testenv.Portable {
 		t.Skip("many waits sleep here, which allocates, and every socket has buffers")
 	}
 }

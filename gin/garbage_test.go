@@ -12,14 +12,14 @@ import (
 
 	"github.com/tutti-go/tutti/comm"
 	"github.com/tutti-go/tutti/gin"
-	"github.com/tutti-go/tutti/internal/engine"
 	"github.com/tutti-go/tutti/internal/race"
+	"github.com/tutti-go/tutti/internal/testenv"
 	"github.com/tutti-go/tutti/internal/testjob"
 	"github.com/tutti-go/tutti/memory"
 )
 
 func TestAPutAllocatesNothing(t *testing.T) {
-	if engine.Portable {
+	if testenv.Portable {
 		t.Skip("many waits sleep here, which allocates")
 	}
 	if race.Enabled {

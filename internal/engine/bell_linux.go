@@ -14,9 +14,6 @@ import (
 	"github.com/tutti-go/tutti/transport"
 )
 
-// Portable tells whether the engine does without descriptors, so that goroutines serve every socket.
-const Portable = false
-
 // A bell wakes the sleeper. It is an eventfd, so that other processes can ring it too.
 type bell struct {
 	one, count [8]byte

@@ -9,9 +9,6 @@ import (
 	"github.com/tutti-go/tutti/transport"
 )
 
-// Portable tells whether the engine does without descriptors, so that goroutines serve every socket.
-const Portable = true
-
 // A bell wakes the sleeper. Here every lane rings it, and none has an event.
 type bell struct {
 	rung  chan struct{}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/tutti-go/tutti/cuda"
+	"github.com/tutti-go/tutti/internal/testenv"
 )
 
 // envFake is set in a process that has been given the fake driver, and so in those that it starts.
@@ -39,12 +40,8 @@ func IsFake() bool { return os.Getenv(envFake) != "" }
 // Need skips a test if there is no GPU, real or fake, or fails it if the variable CI is set.
 func Need(t testing.TB) {
 	t.Helper()
-	switch {
-	case absence == nil:
-	case os.Getenv("CI") != "":
-		t.Fatal(absence)
-	default:
-		t.Skip(absence)
+	if absence != nil {
+		testenv.GiveUp(t, "%v", absence)
 	}
 }
 

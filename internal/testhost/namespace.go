@@ -11,6 +11,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tutti-go/tutti/internal/testenv"
 )
 
 // addFirstNamespace adds a namespace, and so finds out whether this machine can have hosts at all:
@@ -27,7 +29,7 @@ func addFirstNamespace(t testing.TB, name string) {
 		err = ip("", "netns add "+name)
 	}
 	if err != nil {
-		giveUp(t, "test hosts need Linux, root and iproute2: %v", err)
+		testenv.GiveUp(t, "test hosts need Linux, root and iproute2: %v", err)
 	}
 	t.Cleanup(func() { assert.NoError(t, ip("", "netns delete "+name)) })
 }

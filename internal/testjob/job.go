@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tutti-go/tutti/internal/testenv"
 	"github.com/tutti-go/tutti/internal/testhost"
 )
 
@@ -45,7 +46,7 @@ func (j *Job) Launch(rank int, env ...string) {
 // LaunchUnder is [Job.Launch] through a command, such as unshare, that takes the rank's as its last arguments.
 func (j *Job) LaunchUnder(wrapper []string, rank int, env ...string) {
 	j.t.Helper()
-	p, args := j.ranks[rank], slices.Concat(wrapper, os.Args[:1], j.args)
+	p, args := j.ranks[rank], slices.Concat(wrapper, testenv.Self(), j.args)
 	command := exec.CommandContext
 	if p.host != nil {
 		command = p.host.Command

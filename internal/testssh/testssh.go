@@ -19,6 +19,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tutti-go/tutti/internal/testenv"
 	"github.com/tutti-go/tutti/internal/testhost"
 )
 
@@ -35,11 +36,7 @@ func New(t testing.TB) *Realm {
 	t.Helper()
 	for _, program := range []string{sshd, "ssh", "ssh-keygen"} {
 		if _, err := exec.LookPath(program); err != nil {
-			giveUp := t.Skipf
-			if os.Getenv("CI") != "" {
-				giveUp = t.Fatalf
-			}
-			giveUp("this test needs openssh-server and openssh-client: %v", err)
+			testenv.GiveUp(t, "this test needs openssh-server and openssh-client: %v", err)
 		}
 	}
 	r := &Realm{t, t.TempDir()}

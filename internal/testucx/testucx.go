@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/tutti-go/tutti/comm"
-	"github.com/tutti-go/tutti/internal/engine"
+	"github.com/tutti-go/tutti/internal/testenv"
 	"github.com/tutti-go/tutti/transport/ucx"
 )
 
@@ -21,7 +21,7 @@ var opens = sync.OnceValue(func() error {
 // Need skips the test unless UCX opens. If the variable CI is set it fails instead.
 func Need(t testing.TB) {
 	t.Helper()
-	if engine.Portable {
+	if testenv.Portable {
 		t.Skip("UCX needs Linux")
 	}
 	if os.Getenv("TUTTI_RANK") != "" {

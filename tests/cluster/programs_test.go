@@ -16,6 +16,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tutti-go/tutti/internal/testenv"
 )
 
 const (
@@ -42,20 +44,16 @@ func tool(t *testing.T, suite, name string) string {
 	if testing.Short() {
 		t.Skip("starts real launchers")
 	}
-	giveUp := t.Skipf
-	if os.Getenv("CI") != "" {
-		giveUp = t.Fatalf
-	}
 	dir := os.Getenv(toolsVariable)
 	if dir == "" {
-		giveUp("needs %s's %s: set %s, as .ci/run does", suite, name, toolsVariable)
+		testenv.GiveUp(t, "needs %s's %s: set %s, as .ci/run does", suite, name, toolsVariable)
 	}
 	path, err := exec.LookPath(filepath.Join(dir, suite, "bin", name))
 	if err != nil {
 		path, err = exec.LookPath(name)
 	}
 	if err != nil {
-		giveUp("needs %s's %s, which is neither under %s nor on PATH", suite, name, dir)
+		testenv.GiveUp(t, "needs %s's %s, which is neither under %s nor on PATH", suite, name, dir)
 	}
 	return path
 }

@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/tutti-go/tutti/internal/testenv"
 )
 
 const (
@@ -27,8 +29,8 @@ type user struct {
 }
 
 func newUser(t *testing.T) *user {
-	if _, err := exec.LookPath("git"); err != nil && os.Getenv("CI") == "" {
-		t.Skip("needs git:", err)
+	if _, err := exec.LookPath("git"); err != nil {
+		testenv.GiveUp(t, "this test needs git: %v", err)
 	}
 	u := &user{dir: t.TempDir(), bin: t.TempDir()}
 	for _, entry := range os.Environ() {

@@ -1,0 +1,6 @@
+//go:build !tutti_portable
+
+package testenv
+
+// Portable reports whether the build takes the paths of macOS and Windows.
+const Portable = false
