@@ -1,8 +1,6 @@
 package main
 
 import (
-	"context"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -32,21 +30,16 @@ func benchCommand() *cli.Command {
 			"A size is that of the larger buffer, in bytes or with K, M or G.",
 		Flags:           benchFlags(&job),
 		HideHelpCommand: true,
-		OnUsageError:    func(_ *cli.Context, err error, _ bool) error { return benchUsageError(err) },
+		OnUsageError:    onUsageError,
+		Before:          onlyOwnFlags,
 		Action: func(c *cli.Context) error {
-			if c.Args().Present() {
-				return benchUsageError(fmt.Errorf("unexpected argument %q", c.Args().First()))
-			}
-			if outer := c.Lineage()[1].LocalFlagNames(); len(outer) > 0 {
-				return benchUsageError(fmt.Errorf("flag -%s comes before bench, whose flags go after it", outer[0]))
-			}
 			if c.IsSet("w") && job.flags.Warmup < 0 {
-				return benchUsageError(fmt.Errorf("-w %d: want 0 or more", job.flags.Warmup))
+				return misuse(c, "-w %d: want 0 or more", job.flags.Warmup)
 			}
 			if job.join {
-				return job.runRank(c.Context)
+				return job.runRank(c)
 			}
-			return job.launch(c.Context, c.Lineage()[1].Args().Slice())
+			return job.launch(c, c.Lineage()[1].Args().Slice())
 		},
 	}
 }
@@ -125,15 +118,11 @@ func benchFlags(job *benchJob) []cli.Flag {
 	}
 }
 
-func benchUsageError(err error) error {
-	return cli.Exit("bench: "+err.Error(), launch.StatusUsage)
-}
-
 // launch starts this program as each rank, with the same arguments. It checks them first, so that a
 // bad one is reported once and not by every rank.
-func (job benchJob) launch(ctx context.Context, args []string) error {
+func (job benchJob) launch(command *cli.Context, args []string) error {
 	if _, err := job.flags.Config(); err != nil {
-		return benchUsageError(err)
+		return misuse(command, "%v", err)
 	}
 	self, err := os.Executable()
 	if err != nil {
@@ -141,16 +130,16 @@ func (job benchJob) launch(ctx context.Context, args []string) error {
 	}
 	// Coming last, --join overrides a --join=false; but after "--" it would not be a flag.
 	args = append(slices.DeleteFunc(args, func(arg string) bool { return arg == "--" }), "--join")
-	return launch.Run(ctx, launch.Job{Program: self, Args: args, Ranks: job.flags.Ranks, Stdout: os.Stdout, Stderr: os.Stderr})
+	return launch.Run(command.Context, launch.Job{Program: self, Args: args, Ranks: job.flags.Ranks, Stdout: os.Stdout, Stderr: os.Stderr})
 }
 
 // runRank is one rank of the job that the environment describes.
-func (job benchJob) runRank(ctx context.Context) error {
+func (job benchJob) runRank(command *cli.Context) error {
 	var opts []comm.Option
 	if job.flags.Reproducible {
 		opts = append(opts, comm.Reproducible())
 	}
-	c, err := comm.Init(ctx, opts...)
+	c, err := comm.Init(command.Context, opts...)
 	if err != nil {
 		return err
 	}
@@ -158,7 +147,7 @@ func (job benchJob) runRank(ctx context.Context) error {
 	job.flags.Ranks = c.Size()
 	cfg, err := job.flags.Config()
 	if err != nil {
-		return benchUsageError(err)
+		return misuse(command, "%v", err)
 	}
-	return bench.Run(ctx, c, cfg, bench.Printer{Out: os.Stdout, JSON: job.json})
+	return bench.Run(command.Context, c, cfg, bench.Printer{Out: os.Stdout, JSON: job.json})
 }

@@ -71,10 +71,7 @@ func bashScript(app *cli.App) string {
 func flagNames(flags []cli.Flag) (names []string) {
 	for _, f := range flags {
 		for _, name := range f.Names() {
-			if len(name) > 1 {
-				name = "-" + name
-			}
-			names = append(names, "-"+name)
+			names = append(names, dashed(name))
 		}
 	}
 	return names

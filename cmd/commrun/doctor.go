@@ -27,24 +27,15 @@ func doctorCommand() *cli.Command {
 			Usage: "start no ranks, but be one of the job that the environment describes",
 		}),
 		HideHelpCommand: true,
-		OnUsageError:    func(_ *cli.Context, err error, _ bool) error { return doctorUsageError(err) },
+		OnUsageError:    onUsageError,
+		Before:          onlyOwnFlags,
 		Action: func(c *cli.Context) error {
-			if c.Args().Present() {
-				return doctorUsageError(fmt.Errorf("unexpected argument %q", c.Args().First()))
-			}
-			if outer := c.Lineage()[1].LocalFlagNames(); len(outer) > 0 {
-				return doctorUsageError(fmt.Errorf("flag -%s comes before doctor, whose flags go after it", outer[0]))
-			}
 			if join {
 				return examine(c.Context)
 			}
 			return launchDoctor(c.Context, job)
 		},
 	}
-}
-
-func doctorUsageError(err error) error {
-	return cli.Exit("doctor: "+err.Error(), launch.StatusUsage)
 }
 
 // launchDoctor starts this program as each rank.

@@ -42,10 +42,8 @@ func newApp() *cli.App {
 			return launch.Run(c.Context, job)
 		},
 		HideHelpCommand: true, // a program may be called "help"
-		OnUsageError: func(_ *cli.Context, err error, _ bool) error {
-			return cli.Exit(err, launch.StatusUsage)
-		},
-		ExitErrHandler: func(*cli.Context, error) {}, // main prints and exits
+		OnUsageError:    onUsageError,
+		ExitErrHandler:  func(*cli.Context, error) {}, // main prints and exits
 	}
 }
 

@@ -1,6 +1,7 @@
 package rendezvous
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -63,9 +64,14 @@ var conventions = []convention{
 // detect reads this process's placement from its environment.
 func detect() (placement, error) {
 	for _, c := range conventions {
-		if c.inUse() {
-			return c.read()
+		if !c.inUse() {
+			continue
 		}
+		p, err := c.read()
+		if errors.Is(err, errUnset) { // the user may not know why anything is wanted
+			err = fmt.Errorf("%w (a process with %s is a rank of a job)", err, strings.Join(c.signs, " and "))
+		}
+		return p, err
 	}
 	return placement{size: 1}, nil
 }
@@ -103,7 +109,7 @@ func locateByHand(p *placement) error {
 	p.address = os.Getenv(envAddr)
 	host, port, err := net.SplitHostPort(p.address)
 	if n, _ := strconv.Atoi(port); err != nil || host == "" || n < 1 || n > maxPort {
-		return fmt.Errorf("%s=%q: want the HOST:PORT at which rank 0 listens", envAddr, p.address)
+		return unusable(envAddr, "the HOST:PORT at which rank 0 listens")
 	}
 	p.secret, err = ownSecret("")
 	return err
@@ -113,12 +119,22 @@ const maxPort = 1<<16 - 1
 
 // number reads a variable that holds one.
 func number(name string, least, most int) (int, error) {
-	value := os.Getenv(name)
-	n, err := strconv.Atoi(strings.TrimSpace(value))
+	n, err := strconv.Atoi(strings.TrimSpace(os.Getenv(name)))
 	if err != nil || n < least || n > most {
-		return 0, fmt.Errorf("%s=%q: want a number from %d to %d", name, value, least, most)
+		return 0, unusable(name, fmt.Sprintf("a number from %d to %d", least, most))
 	}
 	return n, nil
+}
+
+// errUnset is wrapped by the error for a variable that is missing or empty.
+var errUnset = errors.New("is not set")
+
+// unusable returns the error for a variable that does not hold what is wanted.
+func unusable(name, want string) error {
+	if value := os.Getenv(name); value != "" {
+		return fmt.Errorf("%s=%q: want %s", name, value, want)
+	}
+	return fmt.Errorf("%s %w: want %s", name, errUnset, want)
 }
 
 // loopbackAt returns the address for a job that is known to be on one host.

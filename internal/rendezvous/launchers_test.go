@@ -68,13 +68,14 @@ func TestTheInnermostLauncherPlacesTheProcess(t *testing.T) {
 func TestAnIncompleteEnvironmentSaysWhatItLacks(t *testing.T) {
 	for env, want := range map[string]string{
 		torchEnv + " MASTER_ADDR=":                   "want MASTER_ADDR",
-		torchEnv + " MASTER_PORT=":                   `MASTER_PORT=""`,
-		pmiEnv + " PMI_FD=":                          `TUTTI_ADDR=""`,
+		torchEnv + " MASTER_PORT=":                   "MASTER_PORT is not set",
+		pmiEnv + " PMI_FD=":                          "TUTTI_ADDR is not set",
 		pmiEnv + " PMI_RANK=9":                       `PMI_RANK="9"`,
 		openMPIEnv + " OMPI_COMM_WORLD_LOCAL_SIZE=2": "add -x TUTTI_ADDR=",
 		slurmEnv + " SLURM_STEP_NODELIST=n[":         `SLURM_STEP_NODELIST="n["`,
-		kubernetesEnv:                                `TUTTI_ADDR=""`,
-		"JOB_COMPLETION_INDEX=6 TUTTI_ADDR=a:1":      `TUTTI_SIZE=""`,
+		kubernetesEnv:                                "TUTTI_ADDR is not set",
+		"JOB_COMPLETION_INDEX=6 TUTTI_ADDR=a:1":      "TUTTI_SIZE is not set",
+		"TUTTI_RANK=0":                               "TUTTI_SIZE is not set: want a number from 1 to 1048576 (a process with TUTTI_RANK is a rank of a job)",
 	} {
 		_, err := detectIn(t, t.TempDir(), env)
 		assert.ErrorContains(t, err, want, env)
