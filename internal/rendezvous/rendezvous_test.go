@@ -112,7 +112,11 @@ func TestBadPlacementsAreNamed(t *testing.T) {
 	for _, bad := range []string{"TUTTI_RANK=2", "TUTTI_RANK=", "TUTTI_RANK=one", "TUTTI_SIZE=0", "TUTTI_SIZE=", "TUTTI_ADDR=", "TUTTI_ADDR=host", "TUTTI_ADDR=localhost:0"} {
 		_, err := join(t, good, bad)
 		name, value, _ := strings.Cut(bad, "=")
-		assert.ErrorContains(t, err, fmt.Sprintf("%s=%q: want", name, value))
+		want := fmt.Sprintf("%s=%q: want", name, value)
+		if value == "" {
+			want = name + " is not set: want"
+		}
+		assert.ErrorContains(t, err, want)
 	}
 	t.Setenv(envAddr, "localhost:1")
 	_, err := Join(t.Context(), Options{Interface: "no-such-card"})
