@@ -39,6 +39,7 @@ func TestBadSettingsAreNamed(t *testing.T) {
 	}
 	for want, option := range map[string]comm.Option{
 		"WithTransports: no transport": comm.WithTransports(), "WithPeerTimeout(0s)": comm.WithPeerTimeout(0),
+		`"nowhere0": no such interface`: comm.WithInterface("nowhere0"),
 	} {
 		_, err := comm.Init(t.Context(), option)
 		assert.ErrorContains(t, err, want)

@@ -3,7 +3,6 @@ package onesided
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -185,65 +184,4 @@ func (*fence) Drowsy()       {}
 
 func (f *fence) Stalled(waited time.Duration) time.Duration {
 	return f.hub.channel.Waiting("the release of a window", nil, waited)
-}
-
-// A View is some of a window. It has no exported field, so that a type defined on it shows nothing of it.
-type View struct {
-	window *Window
-	shape  raw.Buffer
-}
-
-// Shape returns where in the window the view's bytes lie.
-func (v View) Shape() raw.Buffer { return v.shape }
-
-// Narrow returns the view of a part of its shape.
-func (v View) Narrow(shape raw.Buffer) View { return View{v.window, shape} }
-
-// Local returns the view's bytes on this rank.
-func (v View) Local() raw.Buffer {
-	if v.window == nil {
-		return v.shape
-	}
-	return v.shape.Over(v.window.memory)
-}
-
-// Peer returns the view's bytes on a rank of the local team.
-func (v View) Peer(rank int) (raw.Buffer, error) {
-	w := v.window
-	switch {
-	case w == nil:
-		return raw.Buffer{}, errNoWindow
-	case rank < w.session.local[0] || rank >= w.session.local[0]+len(w.session.local):
-		return raw.Buffer{}, fmt.Errorf("rank %d is not in the local team, which is ranks %d to %d",
-			rank, w.session.local[0], w.session.local[0]+len(w.session.local)-1)
-	}
-	h := w.hub
-	h.engine.Lock()
-	defer h.engine.Unlock()
-	remote, err := w.remote(mainRail, rank)
-	switch {
-	case err != nil:
-		return raw.Buffer{}, err
-	case rank == h.channel.Rank():
-		return v.Local(), v.shape.Err()
-	case len(remote.Mapped) != w.memory.Len() || remote.Device != nil && deviceOf(w.memory.Block()) == nil:
-		return raw.Buffer{}, fmt.Errorf("the window of rank %d is Go memory of another process, or on a device that this one cannot map", rank)
-	case w.peers == nil:
-		w.peers = make([]*raw.Block, h.channel.Size())
-	}
-	if w.peers[rank] == nil {
-		w.peers[rank] = &raw.Block{Space: raw.Host, Bytes: remote.Mapped}
-		if own := w.memory.Block(); deviceOf(own) != nil && remote.Device != nil {
-			w.peers[rank] = &raw.Block{Space: raw.Device, Kind: own.Kind, BusID: own.BusID, Driver: own.Driver, Bytes: remote.Mapped}
-		}
-	}
-	return v.shape.Over(raw.In(w.peers[rank], false)), v.shape.Err()
-}
-
-// Release ends the whole window on this rank.
-func (v View) Release(ctx context.Context) error {
-	if v.window == nil {
-		return nil
-	}
-	return v.window.retire(ctx)
 }

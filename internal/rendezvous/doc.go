@@ -6,7 +6,7 @@
 //
 // Each rank calls [Join], opens its listeners with [Job.Listen], and swaps their addresses for
 // everyone else's with [Job.Exchange]. After that the ranks need the server only to take in newcomers
-// (sponsor.go, lobby.go), and to tell a launcher what they are doing (report.go).
+// (sponsor.go, lobby.go), and to tell a launcher what they are doing (report.go, status.go).
 //
 // Every connection, to the server or between ranks, starts with a handshake in which both sides
 // prove the job's secret without sending it (handshake.go, gate.go). Nothing else is read before that.
