@@ -1,10 +1,11 @@
 // Package transport moves bytes between ranks. Like database/sql/driver it is for implementers;
-// programs use packages comm and collectives. Its interfaces may still gain methods, and are the one
-// part of Tutti's API that is not yet promised.
+// programs use packages comm and collectives. Its interfaces are promised like the rest of Tutti's API:
+// they will gain no methods, so a transport written against them keeps compiling. Its structs may gain
+// fields, whose zero values keep today's behaviour.
 //
-// A [Transport] is a kind of path: packages inproc, shm and tcp each have one. Opened on a rank it
-// gives a [Port], which makes a [Lane] to each peer that it reaches. [Endpoints] opens all of a
-// rank's transports and picks the best for each peer.
+// A [Transport] is a kind of path: packages inproc, shm, tcp and ucx each have one, and a program adds
+// another with comm.WithTransport. Opened on a rank it gives a [Port], which makes a [Lane] to each
+// peer that it reaches. [Connect] opens all of a rank's transports and picks the best for each peer.
 //
 // A lane sends short messages, and puts and gets lists of memory. For those the target registers
 // its memory in a [Registry] and hands out a key, which the origin unpacks into a [Remote].
