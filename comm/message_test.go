@@ -210,3 +210,22 @@ func TestWhatWasSentBeforeCloseArrives(t *testing.T) {
 		}
 	})
 }
+
+// With one rank there are cores to spare, so blocking calls poll by themselves beside the other waits.
+func TestBlockingAndStartedReceivesWaitSideBySide(t *testing.T) {
+	testjob.Goroutines.Run(t, 1, func(ctx context.Context, c *comm.Comm) {
+		var sides sync.WaitGroup
+		sides.Go(func() {
+			for i, got := 0, make([]int, 1); i < 5000; i++ {
+				assert.NoError(t, comm.Send(ctx, c, []int{i}, 0, 0))
+				_, err := comm.Recv(ctx, c, got, 0, 1)
+				assert.True(t, err == nil && got[0] == i, "message %d: %v", i, err)
+			}
+		})
+		for got := make([]int, 1); got[0] < 4999; {
+			require.NoError(t, comm.StartRecv(ctx, c, got, 0, 0).Wait())
+			require.NoError(t, comm.Send(ctx, c, got, 0, 1))
+		}
+		sides.Wait()
+	})
+}

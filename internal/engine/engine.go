@@ -23,7 +23,6 @@ type Engine struct {
 	driving   atomic.Bool
 	wanted    atomic.Int32 // goroutines blocked on mu, to whom a polling loop gives way
 	parkers   atomic.Int32 // len(parked)
-	polls     uint         // by drivers, so that cold lanes get their turn while others are busy
 	inquiries atomic.Uint32
 	helper    helper
 	callers   callers
@@ -32,6 +31,7 @@ type Engine struct {
 	endpoints *transport.Endpoints
 	main      Rail
 	active    []*slot // the lanes that have not ended, of all rails
+	polls     uint
 	parked    []*parker
 	sleep     sleep
 }
@@ -147,6 +147,8 @@ const coldAfter = 256
 // progress polls the lanes once: all, or only those that are cheap or in use. The lock must be held.
 func (e *Engine) progress(all bool) (moved bool) {
 	moved = e.callers.any.Load() && e.answer()
+	e.polls++
+	all = all || e.polls%coldEvery == 0
 	for i := 0; i < len(e.active); i++ { //nolint:intrange // the handler may open lanes
 		s := e.active[i]
 		if s.idle > coldAfter && !all {

@@ -37,7 +37,8 @@ const (
 	// After a sleep, most wake-ups are for other business, and must cost little.
 	yieldTimeAfterSleep = 50 * time.Microsecond
 
-	// A hook on the context allocates, so the first sleep does without, and is short instead.
+	// A hook on the context allocates, so the first sleep does without, and is short instead. That, and
+	// firstStall for a parker, also bound the wait for a peer that has just missed [Condition.Drowsy].
 	firstSleep = 2 * time.Millisecond
 
 	// Running other goroutines wakes an idle thread, which costs far more than yielding does.
@@ -45,6 +46,10 @@ const (
 
 	spinsPerLook   = 32 // at the clock and the context
 	spinsPerGlance = 128
+	movesPerGlance = 4 // a poll that moves something can be long
+
+	// Cold lanes get their turn while others are so busy that no wait spins for long.
+	coldEvery = 256
 )
 
 // Wait returns when c, which arriving messages decide, is ready, or with the error of ctx.
@@ -55,17 +60,18 @@ func (e *Engine) Wait(ctx context.Context, c Condition) error {
 	return e.wait(ctx, c, false)
 }
 
-// Linger is the start of a [Engine.Wait] for a caller that holds the lock. It polls for a few
-// microseconds, until done is not 0, and reports whether it is. Most waits for a short message end here.
+// Linger is the start of a [Engine.Wait] for a caller that holds the lock. It polls a bounded number of
+// times, until done is not 0, and reports whether it is. It gives way to anybody who wants the lock.
+// Most waits for a short message end here.
 func (e *Engine) Linger(done *atomic.Uint64) bool {
 	if done.Load() != 0 || e.pace.Crowded || e.driving.Load() {
 		return done.Load() != 0
 	}
 	e.helper.polled = true
-	for left := spinsPerGlance; left > 0 && e.wanted.Load() == 0; left-- {
-		if e.polls++; !e.progress(left%spinsPerLook == 1 || e.polls%(8*spinsPerLook) == 0) {
+	for spin, moves := 1, 0; spin <= spinsPerGlance && moves < movesPerGlance && e.wanted.Load() == 0; spin++ {
+		if !e.progress(spin%spinsPerLook == 0) {
 			cacheline.Pause()
-		} else if left -= spinsPerLook; done.Load() != 0 { // a poll that moves something can be long
+		} else if moves++; done.Load() != 0 {
 			return true
 		}
 	}
@@ -163,8 +169,8 @@ func (e *Engine) drive(ctx context.Context, c Condition, k *clock, watching bool
 	for {
 		moved := false
 		for spin := range spinsPerLook {
-			moved = e.poll(yielding || watching || spin == spinsPerLook-1 || e.polls%(8*spinsPerLook) == 0)
-			if e.polls++; c.Ready() || watching && !moved && !yielding && spinOn(c) {
+			moved = e.poll(yielding || watching || spin == spinsPerLook-1)
+			if c.Ready() || watching && !moved && !yielding && spinOn(c) {
 				return nil
 			}
 			if moved || yielding || watching {

@@ -57,7 +57,7 @@ func (m *Matcher) await(ctx context.Context, r *Request) error {
 	}
 	m.engine.Unlock()
 	defer m.engine.Lock()
-	return r.Wait(ctx)
+	return r.waitLong(ctx)
 }
 
 func (m *Matcher) newRequest() *Request {

@@ -138,6 +138,15 @@ func (r *Request) Err() error { return r.err }
 
 // Wait waits for the request, and cancels it if ctx ends first.
 func (r *Request) Wait(ctx context.Context) error {
+	if !r.Ready() {
+		r.channel.lock()
+		r.channel.matcher.engine.Linger(&r.done)
+		r.channel.unlock()
+	}
+	return r.waitLong(ctx)
+}
+
+func (r *Request) waitLong(ctx context.Context) error {
 	if err := r.channel.matcher.engine.Wait(ctx, r); err != nil {
 		r.Cancel(err)
 	}
