@@ -1,16 +1,19 @@
 package gin_test
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 	"runtime/debug"
 	"slices"
 	"testing"
+	"weak"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tutti-go/tutti/comm"
+	"github.com/tutti-go/tutti/devcomm"
 	"github.com/tutti-go/tutti/gin"
 	"github.com/tutti-go/tutti/internal/race"
 	"github.com/tutti-go/tutti/internal/testenv"
@@ -54,5 +57,20 @@ func TestSourcesThatTheProgramDropsStayAlive(t *testing.T) {
 		want := series(0, puts*n) // takes the place of what was wrongly collected
 		require.NoError(t, r.g.WaitSignal(ctx, 0, puts))
 		assert.True(t, slices.Equal(want, r.w.Local().Host()))
+	})
+}
+
+func TestAPutDoesNotKeepAReleasedWindowAlive(t *testing.T) {
+	testjob.Goroutines.Run(t, 1, func(ctx context.Context, c *comm.Comm) {
+		r := newRig(ctx, t, c, 1)
+		buffer := make([]byte, 1<<10)
+		left := weak.Make(&buffer[0])
+		w, err := devcomm.Register(ctx, r.d, memory.Of(buffer))
+		require.NoError(t, err)
+		require.NoError(t, gin.Put(ctx, r.g, 0, w.Slice(0, 8), memory.Of(make([]byte, 8))))
+		require.NoError(t, cmp.Or(r.g.Flush(ctx), w.Release(ctx)))
+		runtime.GC()
+		assert.Nil(t, left.Value())
+		runtime.KeepAlive(r)
 	})
 }

@@ -27,6 +27,17 @@ func (c *Context) remember(peer, rail int, lane transport.Lane, w *Window) {
 	}
 }
 
+// forgetRoutes drops the routes to a window, which would keep its memory alive. The lock must be held.
+func (h *Hub) forgetRoutes(w *Window) {
+	for s := range h.sessions {
+		for _, c := range s.contexts {
+			if c.route.window == w {
+				c.route = route{}
+			}
+		}
+	}
+}
+
 // PutAgain starts a put of one run of host memory, with at most one signal and one counter, if that takes
 // the last one's route and nothing is amiss. Otherwise it does nothing and returns false, and
 // [Context.Start] is to do the put or say what is wrong.
@@ -49,7 +60,7 @@ func (c *Context) PutAgain(ctx context.Context, peer int, local *raw.Buffer, rem
 
 	h, r := c.hub, &c.route
 	h.engine.Lock()
-	started := r.peer == peer && r.window == remote.window && !r.window.released && c.held == nil && c.session.Err() == nil
+	started := r.window != nil && r.window == remote.window && r.peer == peer && !r.window.released && c.held == nil && c.session.Err() == nil
 	if started {
 		var last transport.Signal
 		if last.Stream = c.stream; signal != nil {
@@ -62,7 +73,7 @@ func (c *Context) PutAgain(ctx context.Context, peer int, local *raw.Buffer, rem
 		s := &h.one[0]
 		s.Local, s.Remote, s.Offset = bytes, r.data, offset
 		c.count(peer)
-		started = o.started(r.lane.Put(h.one[:], last, o)) == nil // a put that is refused has moved nothing
+		started = o.started(r.lane.Put(h.one[:], last, o)) == nil // a second try can at worst store the same bytes
 		s.Local = nil
 	}
 	h.engine.Unlock()

@@ -140,7 +140,7 @@ func (s step) furnish(ctx context.Context, session *Session) error {
 	for i, rail := range rails {
 		session.contexts = append(session.contexts, &Context{
 			hub: s.Hub, session: session, rail: rail, stream: rand.Uint64() | 1,
-			firstSignal: i * signals, firstCounter: i * config.Counters, unflushed: make(map[int]bool), lastPeer: -1, route: route{peer: -1, window: session.signalWindow},
+			firstSignal: i * signals, firstCounter: i * config.Counters, unflushed: make(map[int]bool), lastPeer: -1,
 		})
 	}
 	return nil

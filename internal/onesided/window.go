@@ -160,6 +160,7 @@ func (w *Window) release() error {
 	w.released = true
 	delete(h.windows, w.id)
 	w.forgetRails(0)
+	h.forgetRoutes(w)
 	for _, block := range w.peers {
 		if block != nil {
 			_ = block.Free() // only marks it
