@@ -24,7 +24,7 @@ func AllReduce[T Number](ctx context.Context, c *comm.Comm, dst, src []T, op Op)
 	case w.atOnce(len(from)):
 		return w.end(ctx, w.allReduceAtOnce(ctx, k, to, from))
 	default:
-		return w.finish(ctx, func() error { return w.allReduce(ctx, k, to, from) })
+		return w.guarded(ctx, func() error { return w.allReduce(ctx, k, to, from) })
 	}
 }
 

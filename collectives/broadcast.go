@@ -23,7 +23,7 @@ func Broadcast[T any](ctx context.Context, c *comm.Comm, buf []T, root int) erro
 	case w.fits(len(b)):
 		return w.end(ctx, w.broadcastAtOnce(ctx, b, root))
 	default:
-		return w.finish(ctx, func() error { return w.broadcast(ctx, b, root) })
+		return w.guarded(ctx, func() error { return w.broadcast(ctx, b, root) })
 	}
 }
 

@@ -51,6 +51,8 @@ const everyone = -1
 // reduce is Reduce or AllReduce at any size. dst is empty, or its runs have the lengths of src's.
 func (w *worker) reduce(ctx context.Context, k *reduce.Kernel, dst, src vector, root int) error {
 	switch {
+	case !w.flat && w.islands.widest == 1 && root == everyone && src.contiguous() && k.WideSize == k.Size:
+		return w.allReduceAlone(ctx, k, dst.head, src.head)
 	case !w.flat:
 		return w.reduceAcross(ctx, k, dst, src, root)
 	case w.arena != nil:
@@ -131,6 +133,20 @@ func (w *worker) turnTrays(ctx context.Context, dst, src vector, piece int, stre
 		return nil
 	}
 	return w.arena.Swap(ctx)
+}
+
+// allReduceAlone is what is left of reduceAcross when no rank shares memory, and results need no widening.
+func (w *worker) allReduceAlone(ctx context.Context, k *reduce.Kernel, dst, src []byte) error {
+	piece := w.pieceSize(len(src), k.Size, k.Size)
+	for lo := 0; lo == 0 || lo < len(src); lo += piece {
+		out := part(dst, lo, piece)
+		task := w.reducing(k, out, part(src, lo, piece), 0)
+		if err := w.across(ctx, schedule.AllReduce, 0, &task); err != nil {
+			return err
+		}
+		k.Finish(out, out, w.size)
+	}
+	return nil
 }
 
 // reduceAcross takes the pieces in turns: the island reduces each to the rank that carries it, that

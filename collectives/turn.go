@@ -20,7 +20,7 @@ func takeTurn(ctx context.Context, c *comm.Comm, what call.Call, refusal error, 
 	if err != nil {
 		return err
 	}
-	return w.finish(ctx, func() error { return fn(w) })
+	return w.guarded(ctx, func() error { return fn(w) })
 }
 
 // begin starts the communicator's next collective call. Unless it fails, [worker.end] must follow.
@@ -85,9 +85,9 @@ func refuse(ctx context.Context, g *group.Group, verb call.Kind, refusal error) 
 	return failure(verb, refusal, err)
 }
 
-// finish runs fn as the rest of the call, and ends that even if fn panics. Otherwise a deferred Close
+// guarded runs fn as the rest of the call, and ends that even if fn panics. Otherwise a deferred Close
 // would wait for the call for ever, and hide the panic.
-func (w *worker) finish(ctx context.Context, fn func() error) error {
+func (w *worker) guarded(ctx context.Context, fn func() error) error {
 	verb, returned := w.stamp.Call.Kind(), false
 	defer func() {
 		if !returned {

@@ -43,6 +43,9 @@ func (v vector) from(lo int) vector {
 
 // part returns at most n bytes from lo on.
 func (v vector) part(lo, n int) vector {
+	if v.contiguous() {
+		return single(part(v.head, lo, n))
+	}
 	v = v.from(lo)
 	v.head, v.size = v.head[:min(n, len(v.head))], min(n, v.size)
 	return v

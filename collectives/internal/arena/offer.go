@@ -44,7 +44,7 @@ func (a *Arena) describe(o *offering, b []byte) bool {
 	if o.start = start; whole != nil && place != o.place {
 		region := a.group.Memory().Register(whole)
 		o.place, o.key.size = place, uint8(len(region.AppendKey(o.key.bytes[:0])))
-		region.Release() // mapping needs only the place
+		region.Release() // a lane between processes maps by the place alone
 	}
 	return whole != nil
 }
