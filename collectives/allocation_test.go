@@ -65,9 +65,12 @@ func allocated(fn func()) (objects, bytes uint64) {
 	return after.Mallocs - before.Mallocs, after.TotalAlloc - before.TotalAlloc
 }
 
-func skipIfPortable(t *testing.T) {
+func skipIfWaitsSleep(t *testing.T) {
 	if testenv.Portable {
 		t.Skip("many waits sleep here, which allocates, and every socket has buffers")
+	}
+	if testenv.Emulated() {
+		t.Skip("under an emulator many waits are long enough to sleep, which allocates")
 	}
 }
 
@@ -77,7 +80,7 @@ var allocationLayouts = map[string]struct {
 }{"flat": {Layout: testjob.Processes}, "tcp": {Layout: testjob.ProcessesTCP}, "islands": {testjob.Processes, group.Tuning{Flat: 2}}}
 
 func TestASteadyCallAllocatesNothing(t *testing.T) {
-	skipIfPortable(t)
+	skipIfWaitsSleep(t)
 	for name, l := range allocationLayouts {
 		t.Run(name, func(t *testing.T) {
 			l.Run(t, 3, func(ctx context.Context, c *comm.Comm) {
@@ -108,7 +111,7 @@ func TestASteadyCallAllocatesNothing(t *testing.T) {
 }
 
 func TestScratchDoesNotGrowWithTheData(t *testing.T) {
-	skipIfPortable(t)
+	skipIfWaitsSleep(t)
 	for name, l := range allocationLayouts {
 		t.Run(name, func(t *testing.T) {
 			l.tuning.Chunk, l.tuning.Eager = 16<<10, 64 // or messages that come early take up to their credit

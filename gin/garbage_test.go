@@ -22,7 +22,7 @@ import (
 )
 
 func TestAPutAllocatesNothing(t *testing.T) {
-	if testenv.Portable {
+	if testenv.Portable || testenv.Emulated() {
 		t.Skip("many waits sleep here, which allocates")
 	}
 	if race.Enabled {

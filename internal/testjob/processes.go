@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tutti-go/tutti/comm"
+	"github.com/tutti-go/tutti/internal/testenv"
 )
 
 // envTest names, in the process of a rank, the test whose job it belongs to.
@@ -21,6 +22,9 @@ const envTest = "TESTJOB_TEST"
 
 // ranMark is printed by a rank that has reached its function, since a test that is not found passes.
 const ranMark = "testjob: rank ran"
+
+// mostEmulated is the size of the largest job of processes that runs under an emulator.
+const mostEmulated = 3
 
 // IsRank reports whether this process is a rank that a test has started.
 func IsRank() bool { return os.Getenv(envTest) != "" }
@@ -52,6 +56,9 @@ func (l Layout) Start(t *testing.T, ranks int, fn Rank, opts ...comm.Option) *Jo
 func (l Layout) Prepare(t *testing.T, ranks int, main func(ctx context.Context, rank int)) *Job {
 	t.Helper()
 	l.skipUnlessWanted(t, nil)
+	if testenv.Emulated() && ranks > mostEmulated {
+		t.Skip("the emulator translates the program again for each process")
+	}
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	if IsRank() {

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tutti-go/tutti/comm"
+	"github.com/tutti-go/tutti/internal/testenv"
 )
 
 // patience ends a test that hangs. Nothing that works comes near it.
@@ -54,7 +55,11 @@ func OnHosts(name string, placement ...int) Layout {
 // Each runs a subtest in which fn is a job, for each transport and for both kinds of rank.
 func Each(t *testing.T, ranks int, fn func(*testing.T, context.Context, *comm.Comm), opts ...comm.Option) {
 	t.Helper()
-	for _, l := range []Layout{Goroutines, GoroutinesTCP, Processes, ProcessesTCP} {
+	layouts := []Layout{Goroutines, GoroutinesTCP, Processes, ProcessesTCP}
+	if testenv.Emulated() {
+		layouts = []Layout{GoroutinesTCP, Processes} // which still have both kinds of rank and of pipe
+	}
+	for _, l := range layouts {
 		t.Run(l.Name, func(t *testing.T) {
 			l.Run(t, ranks, func(ctx context.Context, c *comm.Comm) { fn(t, ctx, c) }, opts...)
 		})
