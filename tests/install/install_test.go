@@ -25,7 +25,7 @@ func TestANewUserRunsAWholeProgramWithStaticBinaries(t *testing.T) {
 
 	require.NoError(t, os.CopyFS(u.dir, os.DirFS(checkout+"/examples/hello")))
 	u.run(t, "go", "mod", "init", "example.com/hello")
-	u.run(t, "go", "get", module+"/comm@"+version, module+"/collectives@"+version)
+	u.run(t, "go", "get", module) // as the README has it
 	u.run(t, "go", "install")
 	hello := filepath.Join(u.bin, "hello")
 	assertStatic(t, hello)

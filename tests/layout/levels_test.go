@@ -11,7 +11,7 @@ import (
 // and may import from that level and those below.
 var levels = [][]string{
 	{"tests/...", "internal/testjob/...", "internal/testgpu", "internal/testucx", "transport/internal/conformance"},
-	{"cmd/...", "examples/...", "internal/launch/...", "internal/bench/..."},
+	{".", "cmd/...", "examples/...", "internal/launch/...", "internal/bench/..."},
 	{"cuda"},
 	{"devcomm"},
 	{"gin", "internal/onesided", "internal/device"},
