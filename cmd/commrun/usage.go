@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"regexp"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -15,7 +16,11 @@ var longFlag = regexp.MustCompile(`(?s)^(invalid .*" for (?:flag )?|flag [a-z ]+
 
 // onUsageError rewords an error of the parser, so that it spells flags as the help does.
 func onUsageError(c *cli.Context, err error, _ bool) error {
-	return misuse(c, "%s", longFlag.ReplaceAllString(err.Error(), "$1--$2"))
+	text := longFlag.ReplaceAllString(err.Error(), "$1--$2")
+	if name, unknown := strings.CutPrefix(text, "flag provided but not defined: "); unknown {
+		return misuse(c, "unknown flag %s: see %s --help", name, c.Command.HelpName)
+	}
+	return misuse(c, "%s", text)
 }
 
 // misuse returns the error for a mistake in the command line.

@@ -68,7 +68,7 @@ func Run(ctx context.Context, job Job) error {
 	case job.DryRun:
 		return places.print(job.Stdout)
 	case job.Program == "":
-		return errorf(StatusUsage, "no program to run")
+		return errorf(StatusUsage, "no program to run: name an executable or a Go package, as in commrun -n 4 .")
 	}
 	job.Ranks = len(places.seats)
 	if err := job.resolveDir(places.hasLocal()); err != nil {

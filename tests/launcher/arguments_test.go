@@ -74,7 +74,8 @@ func TestMistakeGetsOneLine(t *testing.T) {
 		cause  string
 	}{
 		{"", 2, "no program"},
-		{"--bogus true", 2, ": --bogus"},
+		{"--bogus true", 2, "unknown flag --bogus: see commrun --help"},
+		{"bench -q", 2, "unknown flag -q: see commrun bench --help"},
 		{"-n", 2, "-n"},
 		{"-n 0 true", 2, `"0" for flag -n`},
 		{"-np four true", 2, `"four" for flag -np`},
