@@ -35,6 +35,9 @@ func Init(ctx context.Context, opts ...Option) (*Comm, error) {
 //
 // If fn fails on one rank, Run breaks that rank's communicators and cancels the context of the
 // others. It returns the error of the rank that failed first, not of those that failed because of it.
+// A rank that ends its goroutine, as testing.T.Fatal does, has failed too. A panic is not recovered.
+//
+// The variables of the settings apply as in [Init], but not those that place a process in a job.
 func Run(ctx context.Context, ranks int, fn func(context.Context, *Comm) error, opts ...Option) error {
 	settings, err := configure(ctx, opts)
 	if err == nil && fn == nil {

@@ -2,7 +2,7 @@
 // collectives on a device. The device is the CPU unless the [Requirements] name a GPU, and the same
 // program runs on either.
 //
-// [New] makes one from a communicator, with its [Team]s and its contexts of package gin. [NewWindow] and
+// [New] makes one from a communicator, with its teams and its contexts of package gin. [NewWindow] and
 // [Register] make the windows that peers put to and get from. The collectives here take a
 // memory.Buffer of any kind and layout, and otherwise follow the rules of package collectives.
 //

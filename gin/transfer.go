@@ -26,8 +26,11 @@ func AddSignal(id int, n uint64) Action { return Action(onesided.AddSignal(id, n
 // IncCounter adds 1 to a counter of the context here, once the source may be reused.
 func IncCounter(id int) Action { return Action(onesided.IncCounter(id)) }
 
-// Put starts to copy src to dst on a peer. Like every transfer, it only counts its counters if
-// that is comm.NoRank.
+// Put starts to copy src to dst on a peer. The two must have the same length, and may differ in layout.
+// src must stay as it is until a counter of the put counts, or [Context.Flush] returns.
+//
+// The peer is a rank of the communicator. As in every put and get it may be comm.NoRank: then no data
+// moves and no signal is raised, but counters count.
 func Put[T any](ctx context.Context, g *Context, peer int, dst Window[T], src memory.Buffer[T], then ...Action) error {
 	if g.core().PutAgain(ctx, peer, (*raw.Buffer)(&src), (*onesided.View)(&dst), elem.Cast[onesided.Action](then)) {
 		return nil

@@ -9,7 +9,7 @@ import (
 	"github.com/tutti-go/tutti/internal/sysdev"
 )
 
-// A Kind is a kind of memory: [Host], or cuda.Memory. Two are equal if they are the same kind.
+// A Kind is a kind of memory: [Host], cuda.Memory or cuda.Pinned. Two are equal if they are the same kind.
 type Kind raw.KindOf
 
 // Host is the memory of the CPU, and the zero Kind. Allocations of it are like those of [Make].
