@@ -1,6 +1,10 @@
 package ucp
 
-import "os"
+import (
+	"os"
+	"regexp"
+	"slices"
+)
 
 // A setting is one of UCX's, named without the prefix UCX_. The user's variable wins unless it is fixed.
 type setting struct {
@@ -38,8 +42,7 @@ var atOpen = []setting{
 	{"RNDV_SCHEME", "auto", true},     // the receiver reads, wherever it can
 	{"PROTO_INDIRECT_ID", "on", true}, // a late answer finds that its request has gone
 
-	// UCX leaves out shared memory where failures are to be reported, unless it has these.
-	{"MM_ERROR_HANDLING", "y", false},
+	// Without this UCX leaves out cross-memory copies where failures are to be reported.
 	{"CMA_MEMORY_INVALIDATE", "y", false},
 
 	// The job's control connections decide when a host is lost.
@@ -51,6 +54,22 @@ var atOpen = []setting{
 	{"TCP_TX_SEG_SIZE", "132K", false},
 	{"TCP_RX_SEG_SIZE", "132K", false},
 }
+
+// openSettings returns those of a worker that keeps to some devices, or to none in particular.
+func openSettings(devices string) []setting {
+	settings := slices.Clone(atOpen)
+	if devices != "" {
+		settings = append(settings, setting{"NET_DEVICES", devices, true})
+	}
+	// UCX also leaves out its queues in shared memory, and with reason: all senders share a receiver's,
+	// and one that is killed while it writes there blocks it for good. They are used if nothing else may be.
+	if onlySharedMemory.MatchString(os.Getenv("UCX_TLS")) {
+		settings = append(settings, setting{"MM_ERROR_HANDLING", "y", false})
+	}
+	return settings
+}
+
+var onlySharedMemory = regexp.MustCompile(`^((sm|shm|mm|posix|sysv|xpmem|cma|knem|self)(,|$))+$`)
 
 // withSettings calls fn while C's environment has the settings, which is the one way in which every
 // release takes them all. Go's environment, which the program sees and its children get, is a copy.

@@ -39,13 +39,9 @@ var ErrStopped = errors.New("UCX has been stopped")
 func Open(devices string) (_ *Worker, err error) {
 	w := &Worker{shared: new(shared)}
 	w.pin.Pin(w.shared)
-	settings := atOpen
-	if devices != "" {
-		settings = append([]setting{{"NET_DEVICES", devices, true}}, settings...)
-	}
 	loaded.mu.Lock()
 	defer loaded.mu.Unlock()
-	if withSettings(settings, func() { err = w.open() }); err != nil {
+	if withSettings(openSettings(devices), func() { err = w.open() }); err != nil {
 		w.Close()
 		return nil, err
 	}
