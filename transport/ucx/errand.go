@@ -30,10 +30,10 @@ type leg struct {
 }
 
 const (
-	// A piece is the most that giving up must wait for. One that passes through a buffer is too short for
-	// a rendezvous, which would gain nothing, and is still in the cache when it is copied out.
-	maxPiece      = 1 << 20
-	bufferedPiece = 128 << 10
+	// A piece is the most that giving up must wait for. Where a rendezvous would need the sender's help,
+	// pieces are too short for one.
+	maxPiece   = 1 << 20
+	eagerPiece = 128 << 10
 
 	// These bound what a link has in flight.
 	piecesInWindow = 8
@@ -69,8 +69,8 @@ func (k *link) abandon(e *errand) {
 
 // launch starts pieces, of the oldest errand first, while there is room.
 func (k *link) launch() {
-	limit := bufferedPiece
-	if k.reach.Receives {
+	limit := eagerPiece
+	if k.route.Receives {
 		limit = maxPiece
 	}
 	for len(k.errands) > 0 && k.failure == nil && k.pieces.bytes < piecesInWindow*limit && k.pieces.count < maxPieces {

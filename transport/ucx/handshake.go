@@ -100,8 +100,8 @@ func (p *port) connect(mine, theirs greeting, address []byte) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	reach, shared := p.worker.Describe(endpoint)
-	k.endpoint, k.reach, k.deaf, k.open = endpoint, reach, shared && mine.Host != theirs.Host, true
+	k.endpoint, k.route, k.open = endpoint, p.worker.Route(endpoint), true
+	k.deaf = k.route.Shared && mine.Host != theirs.Host
 	k.ownTag, k.peerTag, p.byTag[mine.Tag] = mine.Tag, theirs.Tag&^kindMask, k
 	k.silent.Store(true)
 	return k, nil

@@ -69,8 +69,8 @@ func (k *link) place(f *flight, size int) {
 	p, at := k.port, &k.landing
 	if memory, live := at.region.Hold(); live {
 		f.region, f.dst = at.region, memory[at.offset:][:size]
-		if f.direct = k.reach.Receives && size >= ucp.Rendezvous; f.direct {
-			f.region.Lend(p)
+		if f.direct = k.needsNoHelp(size); f.direct {
+			f.region.Lend(k)
 			p.borrow(f, f.dst)
 		}
 		f.region.Drop()
@@ -79,6 +79,14 @@ func (k *link) place(f *flight, size int) {
 		p.furnish(f, size)
 	}
 	at.offset, at.left = at.offset+size, at.left-uint64(size)
+}
+
+// needsNoHelp reports whether receiving a message that has been found ends without its sender.
+func (k *link) needsNoHelp(size int) bool {
+	if size >= ucp.Rendezvous {
+		return k.route.Receives
+	}
+	return k.route.Whole && size <= eagerPiece
 }
 
 func (k *link) collectInbox() (moved bool) {
@@ -101,13 +109,8 @@ func (k *link) collectInbox() (moved bool) {
 }
 
 // Reclaim implements [transport.Borrower].
-func (p *port) Reclaim(region transport.Region) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.revoke(region)
-	for _, k := range p.byTag {
-		if k.inbox.count > 0 {
-			k.await(func(f *flight) bool { return f.region == region })
-		}
-	}
+func (k *link) Reclaim(region transport.Region) {
+	k.port.mu.Lock()
+	defer k.port.mu.Unlock()
+	k.await(func(f *flight) bool { return f.region == region })
 }

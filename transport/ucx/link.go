@@ -41,7 +41,7 @@ type link struct {
 	endpoint        ucp.Endpoint
 	open            bool
 	failure         error
-	reach           ucp.Reach // fixed once it is open
+	route           ucp.Route // fixed once it is open
 	deaf            bool      // the peer cannot wake this rank; see [lookAgain]
 	ownTag, peerTag uint64
 	round           uint64  // the port's, when this link last looked

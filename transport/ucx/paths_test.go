@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tutti-go/tutti/internal/race"
 	"github.com/tutti-go/tutti/transport"
 )
 
@@ -49,7 +50,7 @@ func TestAGetFromAWindowLandsDirectly(t *testing.T) {
 func TestWhatUCXCallsItsOwnPutsAndGetsNeedsNothingOfTheTarget(t *testing.T) {
 	a, b := newPair(t)
 	window, remote := newWindow(t, a, b, long, 7)
-	if !a.lane.link.reach.RMA {
+	if !a.lane.link.route.RMA {
 		assert.Nil(t, remote.Mapping, "UCX's emulation is not used")
 		return
 	}
@@ -65,11 +66,14 @@ func TestWhatUCXCallsItsOwnPutsAndGetsNeedsNothingOfTheTarget(t *testing.T) {
 		require.NoError(t, err)
 		until(t, func() bool { return a.lane.link.pieces.count == 0 }, ends...)
 		until(t, func() bool { return got.ended }, a, b)
+		require.True(t, bytes.Equal(window[:long/2], local[:long/2]))
+
+		copy(local, bytes.Repeat([]byte{byte(round)}, long))
 		_, err = a.lane.Put(list, transport.Signal{}, &put)
 		require.NoError(t, err)
-		until(t, func() bool { return put.ended }, ends...)
+		until(t, func() bool { return bytes.Count(window, local[:1]) == long-minRMA-len(list) }, a) // but the last bytes
+		until(t, func() bool { return put.ended }, a, b)
 	}
-	assert.True(t, bytes.Equal(window[:long/2], local[:long/2]))
 }
 
 func TestGosMemoryIsPinnedUntilItsPieceEnds(t *testing.T) {
@@ -83,16 +87,16 @@ func TestGosMemoryIsPinnedUntilItsPieceEnds(t *testing.T) {
 	until(t, func() bool { return o.ended && dst[long-1] == 7 }, a, b)
 	assert.True(t, bytes.Equal(src, dst))
 	assert.False(t, first.pinned)
-	buffered := slices.ContainsFunc(b.port.buffers[class(bufferedPiece):], func(spare []*buffer) bool { return len(spare) > 0 })
-	assert.Equal(t, b.lane.link.reach.Receives, !buffered)
+	buffered := slices.ContainsFunc(b.port.buffers[class(eagerPiece):], func(spare []*buffer) bool { return len(spare) > 0 })
+	assert.Equal(t, b.lane.link.route.Receives || b.lane.link.route.Whole, !buffered)
 }
 
 func TestAPieceThatCannotBeWaitedForEndsTheLaneAndWritesNothingLater(t *testing.T) {
 	a, b := newPair(t)
-	if a.lane.link.reach.Receives {
+	if a.lane.link.route.Receives {
 		t.Skip("a piece ends without its sender here")
 	}
-	a.lane.link.reach.Receives, b.lane.link.reach.Receives = true, true // as on an adapter whose network then fails
+	a.lane.link.route.Receives, b.lane.link.route.Receives = true, true // as on an adapter whose network then fails
 	dst := make([]byte, long)
 	region := b.local.Memory.Register(dst)
 	list := []transport.Segment{{Local: bytes.Repeat([]byte{7}, long), Remote: reach(t, a, b, region)}}
@@ -114,7 +118,26 @@ func TestAPieceThatCannotBeWaitedForEndsTheLaneAndWritesNothingLater(t *testing.
 	assert.Equal(t, long, bytes.Count(dst, []byte{0}))
 }
 
+func TestAPieceThatLandsDirectlyNeedsNothingOfItsSender(t *testing.T) {
+	a, b := newPair(t)
+	dst := make([]byte, 16*long)
+	list := []transport.Segment{{Local: bytes.Repeat([]byte{7}, len(dst)), Remote: reach(t, a, b, b.local.Memory.Register(dst))}}
+	_, err := a.lane.Put(list, transport.Signal{}, new(outcome))
+	require.NoError(t, err)
+	until(t, func() bool {
+		for range 10 {
+			b.port.progress()
+		}
+		b.lane.link.await(func(*flight) bool { return true })
+		require.NoError(t, b.poll())
+		return dst[len(dst)-1] == 7
+	}, a)
+}
+
 func TestALongPutAllocatesNothing(t *testing.T) {
+	if race.Enabled {
+		t.Skip("the race detector empties the pool of purego")
+	}
 	a, b := newPair(t)
 	dst := make([]byte, long)
 	list := []transport.Segment{{Local: bytes.Repeat([]byte{7}, long), Remote: reach(t, a, b, b.local.Memory.Register(dst))}}

@@ -130,20 +130,20 @@ func (p *port) progress() (moved bool) {
 	return true
 }
 
-func (p *port) takeMessages(most int) (any bool) {
+func (p *port) takeMessages(most int) (found bool) {
 	for range most {
 		var m ucp.Message
 		if m, p.unread = p.worker.Probe(); !p.unread {
 			break
 		}
-		any = true
+		found = true
 		if k := p.byTag[m.Tag&^kindMask]; k != nil && k.failure == nil {
 			k.take(m)
 		} else {
 			p.discard(m)
 		}
 	}
-	return any
+	return found
 }
 
 // discard receives a message into nothing, which is the only way to be rid of it.

@@ -77,6 +77,13 @@ func (p *port) expose(region transport.Region, memory []byte) (_ *window, err er
 	return w, nil
 }
 
+// Reclaim implements [transport.Borrower].
+func (p *port) Reclaim(region transport.Region) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.revoke(region)
+}
+
 // revoke ends a region's window, if it has one. The addresses are never given back: within a host
 // UCX has the kernel write wherever a peer says, however late.
 func (p *port) revoke(region transport.Region) {
@@ -118,7 +125,7 @@ func (l *lane) Unpack(b []byte) (transport.Remote, error) {
 		err = transport.ErrNotConnected
 	case access == accessFrames:
 		remote.Mapping = framesOnly{}
-	case access == accessWindow && l.link.reach.RMA:
+	case access == accessWindow && l.link.route.RMA:
 		remote.Mapping, err = l.link.unpack(more, remote.Size)
 	}
 	if err != nil {

@@ -9,9 +9,9 @@ import (
 // What UCX has chosen. The oldest release tells that only in print.
 
 var (
-	resourceLine   = regexp.MustCompile(`(?m)^#\s+resource \d+ .* (\w+)/(\S+)$`)
-	sharedLaneLine = regexp.MustCompile(`(?m)^#\s+lane\[\d+\]:\s+\d+:(posix|sysv|xpmem)/.* am\b`)
-	bulkLaneLine   = regexp.MustCompile(`(?m)^#\s+lane\[\d+\]:\s+\d+:(\w+)/.* rma_bw#`)
+	resourceLine    = regexp.MustCompile(`(?m)^#\s+resource \d+ .* (\w+)/(\S+)$`)
+	messageLaneLine = regexp.MustCompile(`(?m)^#\s+lane\[\d+\]:\s+\d+:(\w+)/.* am\b`)
+	bulkLaneLine    = regexp.MustCompile(`(?m)^#\s+lane\[\d+\]:\s+\d+:(\w+)/.* rma_bw#`)
 )
 
 // isRDMA reports whether an adapter carries out the puts and gets of one of UCX's transports.
@@ -62,15 +62,24 @@ func resourcesIn(text string, minor uint32) (r Resources) {
 	return r
 }
 
-// Describe returns the reach of an endpoint, and whether its messages travel in shared memory.
-func (w *Worker) Describe(e Endpoint) (r Reach, shared bool) {
-	text := printed(c.printEndpoint, e.handle)
-	return reachIn(text, loaded.minor), sharedLaneLine.MatchString(text)
+// A Route is how an endpoint reaches its peer.
+type Route struct {
+	Reach
+	Whole  bool // a message that is no rendezvous has all arrived when it is found
+	Shared bool // messages travel in shared memory
 }
 
-func reachIn(text string, minor uint32) (r Reach) {
+// Route returns that of an endpoint.
+func (w *Worker) Route(e Endpoint) Route {
+	return routeIn(printed(c.printEndpoint, e.handle), loaded.minor)
+}
+
+func routeIn(text string, minor uint32) (r Route) {
 	for _, m := range bulkLaneLine.FindAllStringSubmatch(text, -1) {
 		r.add(m[1], minor)
+	}
+	if m := messageLaneLine.FindStringSubmatch(text); m != nil {
+		r.Whole, r.Shared = m[1] == "tcp", m[1] == "posix" || m[1] == "sysv" || m[1] == "xpmem"
 	}
 	return r
 }

@@ -50,9 +50,9 @@ var atOpen = []setting{
 	{"TCP_KEEPIDLE", "inf", false},
 	{"TCP_CONN_NB", "y", false},
 
-	// A message that is not a rendezvous then takes one system call.
-	{"TCP_TX_SEG_SIZE", "132K", false},
-	{"TCP_RX_SEG_SIZE", "132K", false},
+	// A message that is no rendezvous then arrives whole, and takes one system call.
+	{"TCP_TX_SEG_SIZE", "132K", true},
+	{"TCP_RX_SEG_SIZE", "132K", true},
 }
 
 // openSettings returns those of a worker that keeps to some devices, or to none in particular.
