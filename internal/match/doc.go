@@ -7,8 +7,8 @@
 //
 // A short message is sent at once if the sender has credit, and is kept by the receiver until it is
 // wanted. Any other is announced; when a receive matches, the receiver registers its buffer and the
-// sender puts the data there. Credits therefore bound what a rank keeps for each communicator and
-// peer, and a lane never has to stop for a message that nobody wants yet.
+// sender puts the data there, or most of them (share.go). Credits therefore bound what a rank keeps for
+// each communicator and peer, and a lane never has to stop for a message that nobody wants yet.
 //
 // A rank that waits for a peer has told it so, and the peer tells it when its side of the channel
 // closes or breaks. That news travels on the lane, behind the peer's last message.
