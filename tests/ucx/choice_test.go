@@ -20,8 +20,11 @@ import (
 func TestSharedMemoryComesFirstAndUCXNext(t *testing.T) {
 	testucx.Need(t)
 	t.Setenv("UCX_TLS", "tcp")
-	t.Setenv("UCX_NET_DEVICES", "eth0") // of the test's hosts
-	job := testjob.OnHosts("2+1", 0, 0, 1).Start(t, 3, func(ctx context.Context, c *comm.Comm) {
+	t.Setenv("UCX_NET_DEVICES", "")
+	job := testjob.OnHosts("2+1", 0, 0, 1).Prepare(t, 3, func(ctx context.Context, _ int) {
+		c, err := comm.Init(ctx, withUCX())
+		require.NoError(t, err)
+		defer c.Close()
 		want := [][]string{{"inproc", "shm", "ucx"}, {"shm", "inproc", "ucx"}, {"ucx", "ucx", "inproc"}}
 		assert.Equal(t, want[c.Rank()], []string{transportTo(c, 0), transportTo(c, 1), transportTo(c, 2)})
 		checkMessages(ctx, t, c)
@@ -29,7 +32,11 @@ func TestSharedMemoryComesFirstAndUCXNext(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, "ucx", d.Backend())
 		checkWindow(ctx, t, d)
-	}, withUCX())
+	})
+	for _, rank := range []int{0, 2} { // an interface that UCX must not choose
+		job.Host(rank).IP("link add name docker0 up type veth peer name inner", "link set inner up", "address add 172.17.0.1/16 dev docker0")
+	}
+	job.LaunchAll()
 	for rank := range 3 {
 		assert.NotRegexp(t, "UCX|WARN", job.Expect(rank), "a healthy run prints nothing")
 	}

@@ -69,17 +69,16 @@ func openPort(local *transport.Local) (_ transport.Port, err error) {
 	return p, nil
 }
 
-// devices returns those that the worker is to keep to, or nothing for UCX's own choice.
+// devices returns those that the worker is to keep to, or nothing to leave that to UCX_NET_DEVICES.
 func (p *port) devices() string {
 	if device := p.local.Path.Network; device != "" {
 		return device
 	}
-	// UCX listens on all that it has, and a job of one host must not.
-	own, _ := netip.ParseAddrPort(strings.TrimPrefix(p.Address(), "tcp "))
-	if own.Addr().IsLoopback() && os.Getenv("UCX_NET_DEVICES") == "" {
-		return "lo"
+	if os.Getenv("UCX_NET_DEVICES") != "" {
+		return ""
 	}
-	return ""
+	own, _ := netip.ParseAddrPort(strings.TrimPrefix(p.Address(), "tcp "))
+	return defaultDevices(os.DirFS("/sys"), own.Addr())
 }
 
 func (p *port) Meet(_ context.Context, addresses []string) (string, error) {
