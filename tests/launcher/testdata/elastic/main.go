@@ -29,9 +29,9 @@ func main() {
 		if collectives.Barrier(ctx, c) == nil {
 			log.Fatal("a barrier passed without rank 0")
 		}
-		c = must(c.Shrink(ctx))
+		c = succeed(c, must(c.Shrink(ctx)))
 		if os.Args[1] == "grow" {
-			c = must(c.Grow(ctx, size))
+			c = succeed(c, must(c.Grow(ctx, size)))
 		}
 	}
 	fmt.Println("size", must(collectives.AllReduceOne(ctx, c, 1, collectives.Sum)))
@@ -39,6 +39,12 @@ func main() {
 	if os.Args[1] != "grow" {
 		await(os.Args[1])
 	}
+}
+
+// succeed closes a communicator that another has replaced. A rank that exits with one open counts as dead.
+func succeed(old, next *comm.Comm) *comm.Comm {
+	old.Close()
+	return next
 }
 
 func await(file string) {
