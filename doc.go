@@ -10,6 +10,8 @@
 // Packages transport and bootstrap are for those who write a transport or a launcher.
 package tutti
 
-// "go get" of the module records the dependencies of this package alone. Without the import, a program
-// would then fail to build for want of entries in go.sum.
-import _ "github.com/tutti-go/tutti/devcomm"
+import (
+	// "go get" of the module records the dependencies of this package alone. Without the import, a
+	// program would then fail to build for want of entries in go.sum.
+	_ "github.com/tutti-go/tutti/devcomm"
+)
