@@ -14,7 +14,8 @@ import "github.com/tutti-go/tutti/internal/schedule"
 // pieceSize returns the length of the pieces of size bytes, whose elements are unit bytes long and
 // travel as wide bytes.
 func (w *worker) pieceSize(size, unit, wide int) int {
-	most := max(w.group.Executor().Piece(len(w.islands.ranks))/wide, 1) * unit
+	room := w.group.Executor().Piece(len(w.islands.ranks)) / min(w.islands.widest, 2) // an island's pieces share its cache
+	most := max(room/wide, 1) * unit
 	return min(perRank(max(size, w.leastPiece*w.islands.widest), w.islands.widest), most)
 }
 

@@ -45,10 +45,12 @@ func (c *Channel) record(s call.Stamp) {
 		return
 	}
 	h.stamps[s.Seq%historyLength], h.latest = s, s.Seq
-	for m := range c.queues[1].early.all { // this rank's algorithm may never ask for them
-		if theirs := m.envelope.stamp(); theirs.Seq == s.Seq && theirs != s {
-			m.peer.compare(theirs)
-			return
+	for i := shortParts; i <= longParts; i++ {
+		for m := range c.queues[i].early.all { // this rank's algorithm may never ask for them
+			if theirs := m.envelope.stamp(); theirs.Seq == s.Seq && theirs != s {
+				m.peer.compare(theirs)
+				return
+			}
 		}
 	}
 	if h.probes == 0 {

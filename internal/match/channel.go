@@ -22,8 +22,8 @@ type Channel struct {
 
 	peers   map[int]*Peer // by the job's rank; those that this side has dealt with
 	recent  *Peer         // saves most lookups
-	queues  [2]queues     // for the program's messages, and for those of collectives
-	watched int           // how many of the ranks that follow this one are known to have left
+	queues  [3]queues
+	watched int // how many of the ranks that follow this one are known to have left
 	history history
 
 	deserted    atomic.Pointer[error] // once all have left, if anybody has asked
@@ -38,11 +38,18 @@ type queues struct {
 	early  list[message]
 }
 
+// What a channel has queues for.
+const (
+	messages   = iota // of the program
+	shortParts        // of collectives
+	longParts         // there sends are posted, and invitations come early
+)
+
 func (c *Channel) queuesFor(e envelope) *queues {
 	if e.collective() {
-		return &c.queues[1]
+		return &c.queues[shortParts]
 	}
-	return &c.queues[0]
+	return &c.queues[messages]
 }
 
 // Open starts a channel that keeps what arrives for it. It can be used after [Channel.Bind].

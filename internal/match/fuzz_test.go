@@ -34,6 +34,7 @@ func FuzzMessages(f *testing.F) {
 		f.Add(arrive(e.header(kindEager, 0), "more than sixteen bytes"))
 		f.Add(slices.Concat(arrive(e.header(kindAnnounce, 7), length), arrive(about(kindLanded, 7), "")))
 		f.Add(slices.Concat(arrive(e.header(kindAnnounce, 7), length), arrive(about(kindWithdraw, 7), "")))
+		f.Add(slices.Concat(arrive(e.header(kindInvite, invited|1), "key"), arrive(about(kindLanded, invited|2), "")))
 		f.Add(slices.Concat(arrive(e.header(kindProbe, 0), ""), arrive(e.header(kindPassed, 0), ""), arrive(e.header(kindForked, 1), "")))
 	}
 	f.Add(slices.Concat(arrive(about(kindClear, 1), "key"), arrive(about(kindTaken, 1), ""), arrive(about(kindDecline, 1), ""), arrive(about(kindCredit, 1<<63), "")))

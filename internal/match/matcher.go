@@ -100,7 +100,7 @@ func (m *Matcher) Receive(from int, h *transport.Header, size int) ([]byte, tran
 	c := m.channel(h.Context)
 	if c == nil {
 		// Every rank opens a channel before any can use it, so this one has been closed.
-		if h.Kind == kindEager || h.Kind == kindAnnounce || h.Kind == kindWatch {
+		if h.Kind == kindEager || h.Kind == kindAnnounce || h.Kind == kindInvite || h.Kind == kindWatch {
 			var cause []byte
 			if i := slices.IndexFunc(m.epitaphs, func(e epitaph) bool { return e.context == h.Context }); i >= 0 {
 				cause = m.epitaphs[i].cause

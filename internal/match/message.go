@@ -6,6 +6,7 @@ import (
 )
 
 // A message is one that arrived before its receive: all of an eager one, or an announcement.
+// An invitation that came before its send is one too.
 type message struct {
 	link     link[message]
 	peer     *Peer
@@ -15,12 +16,12 @@ type message struct {
 	data     []byte // of an eager message, or the key that an announcement offers
 }
 
-// messages holds unused messages, by the number of bits in the length of data that they can take.
-var messages [bits.UintSize]sync.Pool
+// pools holds unused messages, by the number of bits in the length of data that they can take.
+var pools [bits.UintSize]sync.Pool
 
 func newMessage(from *Peer, e envelope, size, room int) *message {
 	class := bits.Len(uint(max(room, 64) - 1))
-	m, _ := messages[class].Get().(*message)
+	m, _ := pools[class].Get().(*message)
 	if m == nil {
 		m = &message{data: make([]byte, 1<<class)}
 	}
@@ -31,7 +32,7 @@ func newMessage(from *Peer, e envelope, size, room int) *message {
 func (m *message) free() {
 	m.link.remove()
 	m.peer = nil
-	messages[bits.Len(uint(cap(m.data)-1))].Put(m)
+	pools[bits.Len(uint(cap(m.data)-1))].Put(m)
 }
 
 // Complete is called when an eager message has arrived whole. A receive may have come meanwhile.

@@ -117,6 +117,8 @@ func (p *Peer) handle(h *transport.Header, data []byte) {
 			return
 		}
 		p.receiveAnnouncement(envelopeOf(h), h.Args[2], int(binary.LittleEndian.Uint64(data)), data[8:])
+	case kindInvite:
+		p.receiveInvitation(envelopeOf(h), h.Args[2], data)
 	case kindClear:
 		if r := p.transfer(h.Args[0], announced); r != nil {
 			r.deliver(data, h.Args[1])

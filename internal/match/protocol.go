@@ -11,6 +11,7 @@ import (
 //	eager     tag or seq  call, count, credit       the message
 //	announce  tag or seq  call, count, transfer     its size, and perhaps the key of the source
 //	clear                 transfer, share           the key of the receiver's buffer
+//	invite    seq         call, count, transfer     the same
 //	landed                transfer
 //	taken                 transfer
 //	decline               transfer
@@ -35,6 +36,7 @@ const (
 	kindEnded  // the sender's side of the channel has closed or broken
 	kindForked // answers a probe: the sender waits for a fork in place of that call
 	kindTaken  // the receiver has read its share
+	kindInvite // the receiver of a long part asks for it unannounced
 )
 
 const (
@@ -45,7 +47,7 @@ const (
 	// maxControl bounds the data of any message but an eager one.
 	maxControl = 32 << 10
 
-	// maxOffer bounds the key in an announcement, which is kept without credit.
+	// maxOffer bounds the key in an announcement or invitation, which is kept without credit.
 	maxOffer = 512
 )
 

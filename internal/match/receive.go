@@ -26,7 +26,9 @@ func (c *Channel) RecvPart(r *Request, buffer []byte, from int, stamp call.Stamp
 	c.lock()
 	defer c.unlock()
 	c.record(stamp)
-	c.receive(r, buffer, from, stamped(stamp))
+	if !c.startLong(r, buffer, from, stamped(stamp), (*Request).invite) {
+		c.receive(r, buffer, from, stamped(stamp))
+	}
 }
 
 func (c *Channel) receive(r *Request, buffer []byte, from int, e envelope) {
@@ -140,12 +142,7 @@ func (r *Request) fetch(p *Peer, e envelope, transfer uint64, size int, source [
 		}
 		return
 	}
-	r.stage, r.transfer, r.region = cleared, transfer, m.config.Memory.Register(r.buffer)
-	p.transfers.push(&r.link, r)
-	var err error
-	if m.control, err = m.engine.Endpoints().To(p.id).AppendKey(m.control[:0], r.region); err != nil {
-		c := p.channel
-		c.fail(c.Blame(c.rank, fmt.Errorf("it could not receive from rank %d: %w", p.rank, err)))
+	if !r.expose(transfer) {
 		return
 	}
 	h, share := about(kindClear, transfer), r.takeUp(source)
@@ -153,6 +150,19 @@ func (r *Request) fetch(p *Peer, e envelope, transfer uint64, size int, source [
 	if p.send(h, m.control); r.shared {
 		r.get(share)
 	}
+}
+
+// expose readies a receive for its peer's put, and leaves the key in the matcher's control buffer.
+// If it cannot, it breaks the channel.
+func (r *Request) expose(transfer uint64) bool {
+	p, c, m := r.peer, r.channel, r.channel.matcher
+	r.stage, r.transfer, r.region = cleared, transfer, m.config.Memory.Register(r.buffer)
+	p.transfers.push(&r.link, r)
+	var err error
+	if m.control, err = m.engine.Endpoints().To(p.id).AppendKey(m.control[:0], r.region); err != nil {
+		c.fail(c.Blame(c.rank, fmt.Errorf("it could not receive from rank %d: %w", p.rank, err)))
+	}
+	return err == nil
 }
 
 func (p *Peer) receiveEager(h *transport.Header, size int) ([]byte, transport.Completion) {
@@ -178,7 +188,7 @@ func (p *Peer) receiveEager(h *transport.Header, size int) ([]byte, transport.Co
 }
 
 func (p *Peer) receiveAnnouncement(e envelope, transfer uint64, size int, source []byte) {
-	if size < 0 || transfer == 0 || len(source) > maxOffer {
+	if size < 0 || transfer == 0 || transfer&invited != 0 || len(source) > maxOffer {
 		p.violated(errors.New("a malformed announcement"))
 	} else if r := p.claim(e); r != nil {
 		r.fetch(p, e, transfer, size, source)
@@ -195,7 +205,7 @@ func (p *Peer) withdrawn(transfer uint64) {
 	if r := p.transfer(transfer, cleared); r != nil {
 		r.abandon(p.channel.Blame(p.rank, errWithdrawn))
 	}
-	for m := range p.channel.queues[0].early.all {
+	for m := range p.channel.queues[messages].early.all {
 		if m.peer == p && m.transfer == transfer {
 			m.free()
 		}

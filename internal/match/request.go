@@ -57,7 +57,7 @@ const (
 	announced // a send waits for its receive
 	putting   // its data are on their way
 
-	posted   // a receive waits for a message
+	posted   // a receive waits for a message, or a long part for its invitation
 	arriving // an eager message is landing in it
 	cleared  // it has asked for the data of an announced one
 )
@@ -124,13 +124,18 @@ func (r *Request) Stalled(waited time.Duration) time.Duration {
 	c.unlock()
 	switch {
 	case e.collective():
-		return c.Stalled(e.stamp(), ranks, func(int) bool { return r.stage == announced || r.stage == posted }, waited)
+		return c.Stalled(e.stamp(), ranks, r.unanswered, waited)
 	case sending:
 		return c.Waiting(fmt.Sprintf("Send(%d %v, tag %d)", e.call.Count, e.call.Type(), e.tag), ranks, waited)
 	case e.tag == Any:
 		return c.Waiting(fmt.Sprintf("Recv(%v, any tag)", e.call.Type()), ranks, waited)
 	}
 	return c.Waiting(fmt.Sprintf("Recv(%v, tag %d)", e.call.Type(), e.tag), ranks, waited)
+}
+
+// unanswered reports whether a part has yet to hear from its peer. The lock must be held.
+func (r *Request) unanswered(int) bool {
+	return r.stage == announced || r.stage == posted || r.stage == cleared && r.transfer&invited != 0
 }
 
 // Err returns the outcome of a request that is done.

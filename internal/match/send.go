@@ -21,7 +21,9 @@ func (c *Channel) SendPart(r *Request, data []byte, to int, stamp call.Stamp) {
 	c.lock()
 	defer c.unlock()
 	c.record(stamp)
-	c.send(r, data, to, stamped(stamp))
+	if !c.startLong(r, data, to, stamped(stamp), (*Request).awaitInvitation) {
+		c.send(r, data, to, stamped(stamp))
+	}
 }
 
 func (c *Channel) send(r *Request, data []byte, to int, e envelope) {
@@ -78,7 +80,9 @@ func (r *Request) deliver(key []byte, share uint64) {
 		inPlace bool
 		err     error
 	)
-	if r.remote, err = lane.Unpack(key); err == nil {
+	if r.remote, err = lane.Unpack(key); err == nil && r.remote.Size > len(r.buffer) {
+		err = fmt.Errorf("it has %d bytes, and that rank expects %d", len(r.buffer), r.remote.Size)
+	} else if err == nil {
 		var notice transport.Header
 		if !r.shared {
 			notice = about(kindLanded, r.transfer)

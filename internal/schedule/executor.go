@@ -11,7 +11,7 @@ import (
 
 const (
 	// defaultChunk is the most that travels as one message: it is reduced while it is still in cache.
-	// Each costs a round trip before its put, which at half this size is a twelfth of the time.
+	// Each costs a message before its put, which shows at half this size.
 	defaultChunk = 1 << 20
 
 	// depth is how many chunks of a step are under way at once.
