@@ -22,7 +22,7 @@ import (
 //go:embed testdata/kernels.ptx
 var testKernels []byte
 
-func TestMain(m *testing.M) { testgpu.Main(m, "testdata/kernels.cu") }
+func TestMain(m *testing.M) { testgpu.Main(m, "testdata/kernels.cu", "testdata/released/ring.cu") }
 
 func open(t testing.TB, ordinal int) *cuda.Device {
 	testgpu.Need(t)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/tutti-go/tutti/cuda/internal/driver"
+	"github.com/tutti-go/tutti/cuda/internal/gpucomm"
 )
 
 // A Module is a program's own kernels on one GPU.
@@ -12,6 +13,7 @@ type Module struct {
 	resource   resource
 	module     driver.Module
 	signatures map[string][]parameter
+	dismiss    func()
 }
 
 // Load compiles PTX, such as "nvcc --ptx" writes, for the GPU.
@@ -23,11 +25,20 @@ func (d *Device) Load(ptx []byte) (*Module, error) {
 	}); err != nil {
 		return nil, err
 	}
+	var err error
+	if m.dismiss, err = gpucomm.Admit(ptx); err != nil {
+		return nil, errors.Join(wrap("load", err), m.Close())
+	}
 	return m, nil
 }
 
 // Close frees the module, whose kernels must have ended.
-func (m *Module) Close() error { return m.resource.close(m.module.Unload) }
+func (m *Module) Close() error {
+	return m.resource.close(func() error {
+		m.dismiss()
+		return m.module.Unload()
+	})
+}
 
 // A Kernel is a function of a module.
 type Kernel struct {
@@ -58,10 +69,14 @@ type Shape struct {
 // Launch queues the kernel on a stream of its GPU.
 //
 // Each argument must have the layout of its parameter: int32 for int, and so on for any type without
-// pointers. A memory.Buffer that is a single run of a GPU's memory stands for a pointer. The wrong number
-// of arguments, or one of the wrong size, or a float for an integer or the reverse, is an error.
+// pointers. A memory.Buffer that is a single run of a GPU's memory stands for a pointer. Too few
+// arguments are an error, and so is a number whose size would garble it or shift those after it.
 func (k *Kernel) Launch(s *Stream, shape Shape, args ...any) error {
-	packed, err := pack(args, k.parameters)
+	arguments, err := encode(args)
+	var packed []byte
+	if err == nil {
+		packed, err = pack(arguments, k.parameters)
+	}
 	for i := range 3 {
 		if shape.Grid[i] < 0 || shape.Block[i] < 0 || shape.SharedBytes < 0 || shape.Grid[i]|shape.Block[i]|shape.SharedBytes >= 1<<31 {
 			err = fmt.Errorf("the shape %v is out of range", shape)
@@ -75,6 +90,10 @@ func (k *Kernel) Launch(s *Stream, shape Shape, args ...any) error {
 		return wrap("launch "+k.name, err)
 	}
 	return k.module.resource.do("launch "+k.name, func() error {
-		return k.kernel.Launch(s.stream, shape.Grid, shape.Block, shape.SharedBytes, packed)
+		err := k.kernel.Launch(s.stream, shape.Grid, shape.Block, shape.SharedBytes, packed)
+		if err != nil && k.parameters != nil && len(packed) > sizeOf(k.parameters) {
+			return fmt.Errorf("%w: %w", mismatch(arguments, k.parameters), err)
+		}
+		return err
 	})
 }

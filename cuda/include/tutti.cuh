@@ -8,6 +8,9 @@
 //
 // A function returns false if the communicator has ended or an earlier request has failed. The kernel
 // should then return, and the proxy's Sync says why.
+//
+// Programs embed what they have compiled with this file. So no field of its structs may move, and Context
+// and Window, which may be parts of a program's own structs, may not grow.
 
 #ifndef TUTTI_CUH
 #define TUTTI_CUH
@@ -46,6 +49,7 @@ struct Ring {
 struct State {
 	u64 tickets;
 	volatile u64 served; // the ring has had this many, at least
+	const volatile u64 *shares;
 
 	// Then follows for each rank: this one's share of the first of its signals, or null.
 	__device__ u64 *volatile &route(int peer) { return ((u64 *volatile *)(this + 1))[peer]; }
@@ -59,7 +63,7 @@ struct Context {
 	detail::Ring *ring;
 	detail::State *state;
 	const volatile unsigned *abort; // the communicator has ended; all other ranks have left
-	const volatile u64 *signals, *shares;
+	const volatile u64 *signals;
 	int rank, size, signalCount, sharesEach;
 };
 
@@ -71,6 +75,14 @@ struct Window {
 };
 
 namespace detail {
+
+// fence leaves a remark in the PTX, by which the library knows that this module's waits count shares.
+__device__ inline void fence() {
+#ifdef __CUDA_ARCH__
+	asm volatile("// tutti: shares");
+#endif
+	__threadfence_system();
+}
 
 __device__ inline bool ended(const Context &c) { return c.abort[0] | c.ring->failed; }
 
@@ -96,7 +108,7 @@ __device__ inline Request *begin(const Context &c, u64 *ticket, int kind) {
 }
 
 __device__ inline void submit(Request *r, u64 ticket) {
-	__threadfence_system();
+	fence();
 	r->ticket = ticket + 1;
 }
 
@@ -109,7 +121,7 @@ __device__ inline bool call(const Context &c, int kind, int team, int id) {
 	r->signal = id;
 	submit(r, ticket);
 	bool served = await(c, ticket + 1);
-	__threadfence_system();
+	fence();
 	return served && !ended(c);
 }
 
@@ -144,8 +156,7 @@ __device__ inline bool request(const Context &c, int peer, int dst, u64 dstOffse
 }
 
 // reached loads several shares before it looks at any, so that they cross the bus together.
-__device__ inline bool reached(const Context &c, int id, u64 least) {
-	const volatile u64 *share = c.shares + id * c.sharesEach;
+__device__ inline bool reached(const Context &c, int id, const volatile u64 *share, u64 least) {
 	u64 word = c.signals[id], sum = 0;
 	for (int left = c.sharesEach; left > 0; left -= 4, share += 4) {
 		u64 s0 = share[0], s1 = left > 1 ? share[1] : 0, s2 = left > 2 ? share[2] : 0, s3 = left > 3 ? share[3] : 0;
@@ -172,7 +183,7 @@ __device__ inline bool signal(const Context &c, int peer, Signal s) {
 		return detail::request(c, peer, 0, 0, 0, 0, nullptr, 0, s);
 	if (detail::ended(c))
 		return false;
-	__threadfence_system();
+	detail::fence();
 #if __CUDA_ARCH__ >= 600
 	atomicAdd_system(share + s.id * c.sharesEach, s.add);
 #else
@@ -192,7 +203,7 @@ __device__ inline bool put(const Context &c, int peer, const Window &dst, u64 ds
 	if (to)
 		copy(to, src.local + srcOffset, size, thread, block ? blockDim.x * blockDim.y * blockDim.z : 1);
 	if (block) {
-		__threadfence_system();
+		fence();
 		__syncthreads();
 	}
 	if (thread != 0)
@@ -230,11 +241,12 @@ template <typename T> __device__ bool put_value(const Context &c, int peer, cons
 __device__ inline bool wait(const Context &c, int id, u64 least) {
 	if (id < 0 || id >= c.signalCount)
 		return detail::call(c, detail::NoSuchSignal, 0, id);
-	for (unsigned spins = 1; !detail::reached(c, id, least); spins++) {
-		if (spins % 64 == 0 && (c.abort[1] || detail::ended(c)) && !detail::reached(c, id, least))
+	const volatile u64 *shares = c.sharesEach ? c.state->shares + id * c.sharesEach : nullptr;
+	for (unsigned spins = 1; !detail::reached(c, id, shares, least); spins++) {
+		if (spins % 64 == 0 && (c.abort[1] || detail::ended(c)) && !detail::reached(c, id, shares, least))
 			return detail::call(c, detail::Deserted, 0, id);
 	}
-	__threadfence_system();
+	detail::fence();
 	return true;
 }
 

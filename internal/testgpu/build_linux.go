@@ -4,6 +4,7 @@ package testgpu
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"embed"
 	"errors"
@@ -31,6 +32,7 @@ var fake embed.FS
 // A library is a shared library to be built.
 type library struct {
 	name, source string
+	dir          string // where headers are looked for first
 	flags        []string
 }
 
@@ -106,7 +108,7 @@ func kernelLibrary(path string) (library, error) {
 	hash := fnv.New64a()
 	hash.Write(ptx)
 	return library{
-		name: fmt.Sprintf("kernels-%d.so", hash.Sum64()), source: source.String(),
+		name: fmt.Sprintf("kernels-%d.so", hash.Sum64()), source: source.String(), dir: filepath.Dir(path),
 		flags: []string{"-O1", "-fno-strict-aliasing", "-ffp-contract=off", "-fvisibility=hidden"},
 	}, nil
 }
@@ -114,7 +116,7 @@ func kernelLibrary(path string) (library, error) {
 // build returns a directory of the user's cache that has the library. It is named for the preprocessed
 // source, which covers all that this includes.
 func (l library) build(include string) (string, error) {
-	source, err := l.compile([]byte(l.source), "-E", "-P", "-I", include)
+	source, err := l.compile([]byte(l.source), "-E", "-P", "-I", cmp.Or(l.dir, include), "-I", include)
 	if err != nil {
 		return "", err
 	}

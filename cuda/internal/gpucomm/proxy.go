@@ -20,7 +20,7 @@ import (
 type (
 	// KernelContext is tutti::Context.
 	KernelContext struct {
-		Ring, State, Abort, Signals, Shares uintptr
+		Ring, State, Abort, Signals         uintptr
 		Rank, Size, SignalCount, SharesEach int32
 	}
 
@@ -49,6 +49,9 @@ type (
 		requests [256]request
 	}
 )
+
+// The words of a tutti::detail::State that do not start at zero.
+const sharesWord, firstRoute = 2, 3
 
 // The kinds of request.
 const (
@@ -85,17 +88,20 @@ func (m *Member) NewProxy(c *onesided.Context, barrier func(ctx context.Context,
 	if err := m.gpu.Do(m.signals.pin); err != nil {
 		return nil, arg, err
 	}
-	const counts = 2 // that come before the routes
-	layout, me, state := c.SignalLayout(), m.comm.Rank(), make([]uintptr, counts+m.comm.Size())
+	layout, me, state := c.SignalLayout(), m.comm.Rank(), make([]uintptr, firstRoute+m.comm.Size())
+	state[sharesWord] = m.signals.word(me, layout.FirstShare)
 	for rank := range m.signals {
 		if layout.SharesEach > 0 && c.Reaches(rank) == nil {
-			state[counts+rank] = m.signals.word(rank, layout.FirstShare+layout.Mine)
+			state[firstRoute+rank] = m.signals.word(rank, layout.FirstShare+layout.Mine)
 		}
 	}
 	p := &Proxy{member: m, context: c, barrier: barrier}
 	m.proxies = append(m.proxies, p)
 	if p.pinned, err = m.gpu.AllocPinned(elem.SizeOf[ring]()); err == nil {
 		p.state, err = m.table(context.Background(), state)
+	}
+	if err == nil {
+		err = detours.add(p)
 	}
 	if err != nil {
 		return nil, arg, err
@@ -104,8 +110,8 @@ func (m *Member) NewProxy(c *onesided.Context, barrier func(ctx context.Context,
 	p.serving.Go(p.serve)
 	return p, KernelContext{
 		Ring: elem.Address(p.pinned), State: elem.Address(p.state.Bytes), Abort: elem.Address(m.abort),
-		Signals: m.signals.word(me, layout.First), Shares: m.signals.word(me, layout.FirstShare),
-		Rank: int32(me), Size: int32(m.comm.Size()), SignalCount: int32(layout.Count), SharesEach: int32(layout.SharesEach),
+		Signals: m.signals.word(me, layout.First),
+		Rank:    int32(me), Size: int32(m.comm.Size()), SignalCount: int32(layout.Count), SharesEach: int32(layout.SharesEach),
 	}, nil
 }
 
@@ -253,6 +259,7 @@ func (p *Proxy) part(id int32, offset, size uint64) onesided.View {
 
 // free frees what the proxy has allocated. The context must be current.
 func (p *Proxy) free() error {
+	detours.remove(p)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var errs []error

@@ -51,5 +51,5 @@ inline void fakeBreathe() {
 
 #define while(...) while (fakeBreathe(), (__VA_ARGS__))
 #define for(...) for (__VA_ARGS__) if (fakeBreathe(), true)
-#include "tutti.cuh"
+#include <tutti.cuh> // the one beside the source, if there is one
 #undef for
