@@ -109,7 +109,7 @@ func (c *Context) start(ctx context.Context, t *Transfer, list []Segment, then [
 		if o.awaited = t.awaited; t.awaited {
 			o.done.Store(false)
 		}
-		err := h.flatten(o, t, rail, list)
+		onHost, err := h.flatten(o, t, rail, list)
 		switch {
 		case err != nil:
 			o.recycle()
@@ -120,8 +120,10 @@ func (c *Context) start(ctx context.Context, t *Transfer, list []Segment, then [
 				c.remember(t.Peer, rail, lane, list[0].Remote.window)
 			}
 		}
-		for i := range h.list {
-			h.list[i].Local = nil // or the program's buffer could not be collected
+		if onHost {
+			for i := range h.list {
+				h.list[i].Local = nil // or the program's buffer could not be collected
+			}
 		}
 		return err
 	})
@@ -162,8 +164,8 @@ func (c *Context) put(o *op, rail int, segments []transport.Segment, then []Acti
 var errNoAddress = errors.New("a local buffer has no address that the lane can use")
 
 // flatten checks a list, and cuts it into h.list, the runs that a lane takes. Of an empty element it
-// looks at nothing but the reason why a range was bad.
-func (h *Hub) flatten(o *op, t *Transfer, rail int, list []Segment) (err error) {
+// looks at nothing but the reason why a range was bad. Unless onHost, all runs are a device's.
+func (h *Hub) flatten(o *op, t *Transfer, rail int, list []Segment) (onHost bool, err error) {
 	var (
 		window    *Window
 		remote    *transport.Remote
@@ -187,7 +189,7 @@ func (h *Hub) flatten(o *op, t *Transfer, rail int, list []Segment) (err error) 
 		if block != lastBlock {
 			lastBlock, device = block, deviceOf(block)
 		}
-		if !plain {
+		if onHost = onHost || block == nil; !plain {
 			if local.Len() == 0 && view.shape.Len() == 0 && local.Misuse() == nil && view.shape.Misuse() == nil {
 				continue
 			}
@@ -199,9 +201,9 @@ func (h *Hub) flatten(o *op, t *Transfer, rail int, list []Segment) (err error) 
 		}
 		switch {
 		case err != nil && len(list) > 1:
-			return fmt.Errorf("segment %d: %w", i, err)
+			return onHost, fmt.Errorf("segment %d: %w", i, err)
 		case err != nil:
-			return err
+			return onHost, err
 		case plain && block == nil:
 			h.add(bytes, nil, remote, offset)
 		case plain && remote.Mapped != nil && device != nil:
@@ -211,27 +213,49 @@ func (h *Hub) flatten(o *op, t *Transfer, rail int, list []Segment) (err error) 
 		}
 	}
 	if !addressed {
-		return errNoAddress
+		return onHost, errNoAddress
 	}
-	return nil
+	return onHost, nil
 }
 
 // addAlike adds the first elements of a list that are for one window, and are runs of one block on a
 // device, or of host memory if that is nil. It returns how many there are.
-// Its loop makes no call, which more than halves the cost of a long list.
+// Its loops make no call for each element, which more than halves the cost of a long list.
 func (h *Hub) addAlike(list []Segment, window *Window, remote *transport.Remote, from *raw.Block, on transport.Device) (n int) {
 	h.list = slices.Grow(h.list, len(list))
 	free := h.list[len(h.list):][:len(list)]
-	for ; n < len(list) && list[n].Remote.window == window; n++ {
-		bytes, offset, block, plain := raw.Plain(&list[n].Local, &list[n].Remote.shape)
+	for n < len(list) && list[n].Remote.window == window {
+		first := &list[n]
+		bytes, offset, block, plain := raw.Plain(&first.Local, &first.Remote.shape)
 		if !plain || block != from {
 			break
 		}
-		s := &free[n]
+		s, pattern := &free[n], raw.PatternOf(&first.Local, &first.Remote.shape)
 		s.Local, s.Device, s.Remote, s.Offset = bytes, on, remote, offset
+		if n++; n < len(list) && pattern.Has(&list[n].Local, &list[n].Remote.shape) {
+			n += fill(free[n:], list[n:], pattern, window, s)
+		}
 	}
 	h.list = h.list[:len(h.list)+n]
 	return n
+}
+
+// fill makes runs like a model of the first elements of a list that have a pattern, and returns how many.
+// It is apart so that all it needs stays in registers.
+//
+//go:noinline
+func fill(runs []transport.Segment, list []Segment, pattern raw.Pattern, window *Window, model *transport.Segment) int {
+	runs = runs[:len(list)]
+	for i := range list {
+		e := &list[i]
+		if !pattern.Has(&e.Local, &e.Remote.shape) || e.Remote.window != window {
+			return i
+		}
+		s := &runs[i]
+		s.Local, s.Offset = pattern.Runs(&e.Local, &e.Remote.shape)
+		s.Device, s.Remote = model.Device, model.Remote
+	}
+	return len(list)
 }
 
 func (t *Transfer) source() string {

@@ -100,3 +100,17 @@ func Plain(local, shape *Buffer) (bytes []byte, offset int, device *Block, ok bo
 	}
 	return local.base, shape.skip, device, ok
 }
+
+// A Pattern is the forms of a pair that is [Plain], which the other slices of the two have too.
+type Pattern struct{ local, shape *format }
+
+// PatternOf returns that of a pair that is [Plain].
+func PatternOf(local, shape *Buffer) Pattern { return Pattern{local.form, shape.form} }
+
+// Has reports whether a pair is of the pattern, and so [Plain] with the same block. That is much cheaper.
+func (p Pattern) Has(local, shape *Buffer) bool {
+	return local.form == p.local && shape.form == p.shape && local.size == shape.size && local.size > 0
+}
+
+// Runs returns the bytes and the offset of a pair that the pattern has.
+func (Pattern) Runs(local, shape *Buffer) (bytes []byte, offset int) { return local.base, shape.skip }

@@ -19,6 +19,7 @@ type copier struct {
 	stream  driver.Stream
 	mark    Mark
 	list    kernels.List
+	room    []byte // for the list
 	uploads []byte
 	batch   [3][]uintptr
 }
@@ -37,8 +38,8 @@ func newCopier() (*copier, error) {
 	if err != nil {
 		return nil, errors.Join(err, driver.FreePinned(pinned))
 	}
-	uploads, moves := pinned[MarkSize:][:0:maxUploads], elem.Slice[kernels.Move](pinned[MarkSize+maxUploads:])[:0:maxList]
-	return &copier{stream: stream, mark: NewMark(pinned), list: kernels.List{Moves: moves}, uploads: uploads}, nil
+	uploads, list := pinned[MarkSize:][:0:maxUploads], kernels.List{Moves: make([]kernels.Move, 0, maxList)}
+	return &copier{stream: stream, mark: NewMark(pinned), list: list, room: pinned[MarkSize+maxUploads:], uploads: uploads}, nil
 }
 
 // withCopier calls fn with the context current, and waits for what it has queued.
@@ -84,7 +85,7 @@ const largeMove = 8 << 20
 
 func (g *GPU) submit(c *copier) error {
 	if n := uintptr(len(c.list.Moves)); n > 1 && c.list.Total < n*largeMove {
-		return g.Kernels.CopyPinned(c.stream, &c.list)
+		return g.Kernels.CopyPinned(c.stream, &c.list, c.room)
 	}
 	dsts, srcs, sizes := c.batch[0][:0], c.batch[1][:0], c.batch[2][:0]
 	for _, m := range c.list.Moves {
@@ -166,27 +167,40 @@ func (g *GPU) Copy(list []transport.Segment, get bool) error {
 }
 
 // gather adds the first segments of a list that are on this GPU on both sides and for one remote, as far
-// as there is room, and returns how many. Its loop is bare, since it costs as much as the copying.
+// as there is room, and returns how many.
 func (g *GPU) gather(l *kernels.List, list []transport.Segment, get bool) (n int) {
-	remote, free := list[0].Remote, l.Moves[len(l.Moves):maxList]
-	if asGPU(remote.Device) != g {
+	if asGPU(list[0].Remote.Device) != g {
 		return 0
 	}
-	list = list[:min(len(list), len(free))]
-	base, total, longest := elem.Address(remote.Mapped), l.Total, l.Longest
-	for ; n < len(list); n++ {
-		s, m := &list[n], &free[n]
-		size := uintptr(len(s.Local))
-		if size == 0 || s.Remote != remote || asGPU(s.Device) != g {
-			break
-		}
-		m.Dst, m.Src, m.Size = base+uintptr(s.Offset), elem.Address(s.Local), size
-		if total, longest = total+size, max(longest, size); get {
-			m.Dst, m.Src = m.Src, m.Dst
+	free := l.Moves[len(l.Moves):maxList]
+	n, total, longest := g.translate(free, list[:min(len(list), len(free))])
+	if get {
+		for i := range free[:n] {
+			free[i].Dst, free[i].Src = free[i].Src, free[i].Dst
 		}
 	}
-	l.Moves, l.Total, l.Longest = l.Moves[:len(l.Moves)+n], total, longest
+	l.Moves, l.Total, l.Longest = l.Moves[:len(l.Moves)+n], l.Total+total, max(l.Longest, longest)
 	return n
+}
+
+// translate is the loop of gather, for a put. It costs as much as the copying, so it is bare, and apart
+// so that all it needs stays in registers.
+//
+//go:noinline
+func (g *GPU) translate(moves []kernels.Move, list []transport.Segment) (n int, total, longest uintptr) {
+	remote := list[0].Remote
+	base := elem.Address(remote.Mapped)
+	moves = moves[:len(list)]
+	for i := range list {
+		s, m := &list[i], &moves[i]
+		size := uintptr(len(s.Local))
+		if on, ok := s.Device.(*GPU); !ok || on != g || size == 0 || s.Remote != remote {
+			return i, total, longest
+		}
+		m.Dst, m.Src, m.Size = base+uintptr(s.Offset), elem.Address(s.Local), size
+		total, longest = total+size, max(longest, size)
+	}
+	return len(list), total, longest
 }
 
 // copyAcross copies a segment that is not on this GPU on both sides.

@@ -52,14 +52,18 @@ extern "C" __global__ void tutti_copy(const __grid_constant__ Moves all) {
 		copy(all.moves[i]);
 }
 
-// The same for a list in pinned memory. Each load of that crosses the bus, so a block makes only one.
+enum { blockRows = 8 }; // at most
+
+// The same for a list in pinned memory. Each load of that crosses the bus, so a block makes only one,
+// which has a move for each of its rows.
 extern "C" __global__ void tutti_copy_list(const Move *list, u64 count) {
-	__shared__ Move shared;
-	for (u64 i = blockIdx.y; i < count; i += gridDim.y) {
-		for (u32 word = threadIdx.x; word < sizeof(Move) / 8; word += blockDim.x)
-			((u64 *)&shared)[word] = ((const u64 *)(list + i))[word];
+	__shared__ Move shared[blockRows];
+	for (u64 first = (u64)blockIdx.y * blockDim.y; first < count; first += (u64)gridDim.y * blockDim.y) {
+		u32 rows = count - first < blockDim.y ? count - first : blockDim.y;
+		for (u32 word = threadIdx.y * blockDim.x + threadIdx.x; word < rows * sizeof(Move) / 8; word += blockDim.x * blockDim.y)
+			((u64 *)shared)[word] = ((const u64 *)(list + first))[word];
 		__syncthreads();
-		Move m = shared;
+		Move m = threadIdx.y < rows ? shared[threadIdx.y] : Move{};
 		__syncthreads();
 		copy(m);
 	}

@@ -100,14 +100,18 @@ func (s *Set) Copy(stream driver.Stream, l *List, abort uintptr) error {
 	return nil
 }
 
-// CopyPinned is [Set.Copy] by one launch, for a list in pinned memory that stays as it is meanwhile.
-func (s *Set) CopyPinned(stream driver.Stream, l *List) error {
+// CopyPinned is [Set.Copy] by one launch, through pinned room for the list, which stays in use meanwhile.
+func (s *Set) CopyPinned(stream driver.Stream, l *List, room []byte) error {
 	n := len(l.Moves)
 	if n <= inlineMoves {
 		return s.Copy(stream, l, 0)
 	}
-	args := []uintptr{elem.Address(elem.Bytes(l.Moves)), uintptr(n)}
-	return s.copyList.Launch(stream, s.copyGrid(n, l.Longest), [3]int{blockSize, 1, 1}, 0, elem.Bytes(args))
+	// A list that was built in the room would wait for each line that the last kernel has read.
+	copy(room, elem.Bytes(l.Moves))
+	const blockRows = 8
+	grid, args := s.copyGrid(n, l.Longest), []uintptr{elem.Address(room), uintptr(n)}
+	grid[1] = (grid[1] + blockRows - 1) / blockRows
+	return s.copyList.Launch(stream, grid, [3]int{blockSize / 2, blockRows, 1}, 0, elem.Bytes(args))
 }
 
 func (s *Set) copyGrid(moves int, longest uintptr) [3]int {

@@ -26,12 +26,20 @@ func (l *Lane) copyOnDevice(o *op) {
 	for o.nextIsMapped() {
 		o.at++
 	}
-	if err := l.copyList(deviceOf(&o.list[first]), o.list[first:o.at], o.kind); err != nil {
+	if err := l.copyList(deviceOf(&o.list[first]), o.list[first:o.at], nil, o.kind); err != nil {
 		l.finish(err)
 	}
 }
 
-func (l *Lane) copyList(device transport.Device, list []transport.Segment, kind opKind) error {
+// copyList holds a list's remotes while a device moves it. If it is known to have only one, that is sole.
+func (l *Lane) copyList(device transport.Device, list []transport.Segment, sole *transport.Remote, kind opKind) error {
+	if sole != nil {
+		if !sole.Hold() {
+			return transport.ErrStale
+		}
+		defer sole.Drop()
+		return device.Copy(list, kind == opGet)
+	}
 	held := l.out.held[:0]
 	defer func() {
 		for _, remote := range held {

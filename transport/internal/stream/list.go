@@ -24,7 +24,7 @@ func (l *Lane) Put(list []transport.Segment, then transport.Signal, done transpo
 	s, word, empty := &l.streams, then.Word.Remote, sum.size == 0
 	stores := !sum.framed && then.Notice.Kind == 0 && (word == nil || word.Mapped != nil && word.Device == nil && s.settled == s.issued)
 	if stores && (sum.size <= pollBudget || sum.device != nil) && l.idle() {
-		err := l.store(list, sum.device, &then)
+		err := l.store(list, &sum, &then)
 		return err == nil, err
 	}
 	o := l.listOp(opPut, list, sum)
@@ -60,9 +60,10 @@ func (l *Lane) Get(list []transport.Segment, done transport.Completion) (bool, e
 // A survey is what the segments of a list that have data come to.
 type survey struct {
 	size   int
-	gaps   bool             // others have none
-	framed bool             // some need a frame
-	device transport.Device // of the first that has one
+	gaps   bool              // others have none
+	framed bool              // some need a frame
+	device transport.Device  // of the first that has one
+	sole   *transport.Remote // that they all are for, if there is one
 }
 
 // checkList checks the segments that have data.
@@ -70,28 +71,45 @@ func (l *Lane) checkList(list []transport.Segment) (sum survey, err error) {
 	if err := l.usable(); err != nil {
 		return sum, err
 	}
-	var remote *transport.Remote
-	for i := range list {
+	for i := 0; i < len(list); i++ {
 		s := &list[i]
-		n := len(s.Local)
-		if n == 0 {
+		if len(s.Local) == 0 {
 			sum.gaps = true
 			continue
-		}
-		sum.size += n
-		if s.Remote == remote && remote != nil && (s.Device == nil || sum.device != nil && remote.Mapped != nil) && s.Offset >= 0 && n <= remote.Size-s.Offset {
-			continue // it adds nothing to what the one before has shown
 		}
 		if err := checkSegment(s); err != nil && len(list) > 1 {
 			return sum, fmt.Errorf("segment %d: %w", i, err)
 		} else if err != nil {
 			return sum, err
 		}
-		if remote, sum.framed = s.Remote, sum.framed || s.Remote.Mapped == nil; sum.device == nil {
+		if sum.framed = sum.framed || s.Remote.Mapped == nil; sum.device == nil {
 			sum.device = deviceOf(s)
 		}
+		if sum.size == 0 {
+			sum.sole = s.Remote
+		} else if sum.sole != s.Remote {
+			sum.sole = nil
+		}
+		n, size := alike(list[i+1:], s.Remote, sum.device != nil && s.Remote.Mapped != nil)
+		i, sum.size = i+n, sum.size+len(s.Local)+size
 	}
 	return sum, nil
+}
+
+// alike returns the number and the bytes of a list's first segments that add nothing to what a checked one
+// has shown: they have data, lie within its remote, and are on no device unless that is allowed.
+// It is apart so that all it needs stays in registers.
+//
+//go:noinline
+func alike(list []transport.Segment, remote *transport.Remote, devices bool) (n, size int) {
+	for limit := remote.Size; n < len(list); n++ {
+		s := &list[n]
+		if s.Remote != remote || len(s.Local) == 0 || s.Offset < 0 || len(s.Local) > limit-s.Offset || !devices && s.Device != nil {
+			break
+		}
+		size += len(s.Local)
+	}
+	return n, size
 }
 
 func checkSegment(s *transport.Segment) error {

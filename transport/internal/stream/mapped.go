@@ -43,9 +43,9 @@ func (l *Lane) storeOne(s *transport.Segment, then *transport.Signal) bool {
 }
 
 // store carries out a short put that needs neither a frame nor a place in the queue.
-func (l *Lane) store(list []transport.Segment, device transport.Device, then *transport.Signal) error {
-	if device != nil {
-		if err := l.copyList(device, list, opPut); err != nil {
+func (l *Lane) store(list []transport.Segment, sum *survey, then *transport.Signal) error {
+	if sum.device != nil {
+		if err := l.copyList(sum.device, list, sum.sole, opPut); err != nil {
 			return err
 		}
 		list = nil
