@@ -43,6 +43,10 @@ func New() (*Engine, error) {
 		return nil, err
 	}
 	e := &Engine{bell: b}
+	if e.helper.alarm, err = newAlarm(); err != nil {
+		b.close()
+		return nil, err
+	}
 	e.sleep.changed.L, e.main.engine = &e.mu, e
 	return e, nil
 }
@@ -144,6 +148,9 @@ func (e *Engine) Nudge(peer int) {
 // which costs a system call.
 const coldAfter = 256
 
+// postponeEvery is the number of polls for each look at the clock.
+const postponeEvery = 8
+
 // progress polls the lanes once: all, or only those that are cheap or in use. The lock must be held.
 func (e *Engine) progress(all bool) (moved bool) {
 	moved = e.callers.any.Load() && e.answer()
@@ -165,6 +172,9 @@ func (e *Engine) progress(all bool) (moved bool) {
 		case s.socket:
 			s.idle++
 		}
+	}
+	if !moved && e.polls%postponeEvery == 0 { // nobody is kept waiting by it
+		e.helper.postpone()
 	}
 	return moved
 }
@@ -195,4 +205,7 @@ func (e *Engine) Stop() {
 }
 
 // Close frees a stopped engine, once no port can wake it any more.
-func (e *Engine) Close() { e.bell.close() }
+func (e *Engine) Close() {
+	e.bell.close()
+	e.helper.alarm.close()
+}

@@ -10,52 +10,59 @@ import (
 const helpAfter = time.Millisecond
 
 // The helper is the goroutine that polls while the program does not. While the program uses the
-// lanes it only looks in once a millisecond; once they are left alone it sleeps on them.
+// lanes it stands by, a millisecond at a time; once they are left alone it sleeps on them.
 type helper struct {
-	kick    chan struct{}
 	running sync.WaitGroup
 
 	// Guarded by the engine's lock. The first two are about others, since the helper last looked.
 	polled  bool
 	stirred bool // something was started or has moved
 	stopped bool
+	alarm   *alarm
+	setAt   time.Time // when that was set; zero unless the helper stands by, and is in no hurry
 }
 
 func (h *helper) start(e *Engine) {
-	h.kick = make(chan struct{}, 1)
 	h.running.Go(func() {
-		timer := time.NewTimer(helpAfter)
-		defer timer.Stop()
 		for e.help() {
-			timer.Reset(helpAfter)
-			select {
-			case <-timer.C:
-			case <-h.kick:
-			}
+			h.alarm.wait()
 		}
 	})
 }
 
 func (h *helper) stop(e *Engine) {
 	e.Lock()
+	h.hurry()
 	h.stopped = true
 	e.Unlock()
-	h.hurry()
 	h.running.Wait()
 }
 
 func (h *helper) hurry() {
-	select {
-	case h.kick <- struct{}{}:
-	default:
+	if !h.setAt.IsZero() {
+		h.setAt = time.Time{}
+		h.alarm.set(time.Nanosecond)
 	}
+}
+
+// postpone lets the helper sleep on while the program polls. Each look of its own takes a core from
+// some rank for a while, which slows a job that has none to spare by a twentieth.
+func (h *helper) postpone() {
+	if !h.setAt.IsZero() && time.Since(h.setAt) >= helpAfter/2 {
+		h.setAlarm()
+	}
+}
+
+func (h *helper) setAlarm() {
+	h.setAt = time.Now()
+	h.alarm.set(helpAfter)
 }
 
 // Delegate has the helper take over at once, for a program that is about to wait somewhere else.
 func (e *Engine) Delegate() {
 	e.Lock()
+	defer e.mu.Unlock()
 	e.helper.polled, e.helper.stirred = false, false
-	e.mu.Unlock()
 	e.helper.hurry()
 }
 
@@ -64,6 +71,7 @@ func (e *Engine) help() bool {
 	h := &e.helper
 	for {
 		e.Lock()
+		h.setAt = time.Time{}
 		switch {
 		case h.stopped:
 			e.mu.Unlock()
@@ -90,6 +98,7 @@ func (e *Engine) help() bool {
 
 func (e *Engine) standBy() bool {
 	e.helper.polled, e.helper.stirred = false, false
+	e.helper.setAlarm()
 	e.mu.Unlock()
 	return true
 }
