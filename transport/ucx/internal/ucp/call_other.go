@@ -11,4 +11,4 @@ var errSystem = errors.New("UCX needs Linux on amd64 or arm64")
 func openLibrary(string) (uintptr, error)      { return 0, errSystem }
 func lookUp(uintptr, string) (function, error) { return 0, errSystem }
 func newCallback(any) function                 { return 0 }
-func (function) call(...uintptr) uintptr       { panic(errSystem) } // Load has failed
+func (function) call(...uintptr) uintptr       { return 0 } // never called, since Load has failed
