@@ -142,14 +142,21 @@ func TestALongPutAllocatesNothing(t *testing.T) {
 	dst := make([]byte, long)
 	list := []transport.Segment{{Local: bytes.Repeat([]byte{7}, long), Remote: reach(t, a, b, b.local.Memory.Register(dst))}}
 	o := new(outcome)
-	assert.Zero(t, testing.AllocsPerRun(20, func() {
+	put := func() {
 		o.ended, dst[long-1] = false, 0
 		_, err := a.lane.Put(list, transport.Signal{}, o)
 		for err == nil && (!o.ended || dst[long-1] == 0) {
 			err = cmp.Or(a.poll(), b.poll())
 		}
 		require.NoError(t, err)
-	}))
+	}
+	// The dial that lost may still be allocating, whereas a put that did would show in every try.
+	fewest := testing.AllocsPerRun(20, put)
+	for try := 0; fewest > 0 && try < 20; try++ {
+		time.Sleep(10 * time.Millisecond)
+		fewest = testing.AllocsPerRun(20, put)
+	}
+	assert.Zero(t, fewest)
 }
 
 func TestTheWorkerMakesProgressOnceForAllLanes(t *testing.T) {
