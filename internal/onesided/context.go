@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
-	"time"
 
 	"github.com/tutti-go/tutti/transport"
 )
@@ -130,31 +129,4 @@ func (c *Context) locked(ctx context.Context, peer int, start func(rail int, lan
 			return c.explain(ctx, peer, err)
 		}
 	}
-}
-
-// newsDelay is how long the communicator gets to explain why a lane has ended.
-const newsDelay = 100 * time.Millisecond
-
-// explain readies the error of an operation on a peer for the user.
-func (c *Context) explain(ctx context.Context, peer int, err error) error {
-	h := c.hub
-	switch {
-	case errors.Is(err, transport.ErrLost), errors.Is(err, transport.ErrUnreachable):
-		brief, cancel := context.WithTimeout(ctx, newsDelay)
-		defer cancel()
-		never := &fence{hub: h}
-		never.left.Store(1)
-		_ = h.engine.Wait(brief, never) // either way, what is known then stands
-		fallthrough
-	case errors.Is(err, transport.ErrLeft):
-		err = h.channel.Blame(peer, err)
-	case errors.Is(err, transport.ErrStale) && c.signalsGone(ctx, peer): // perhaps before the news of why
-		err = h.channel.Blame(peer, fmt.Errorf("it has closed its device communicator, and so released its windows: %w", err))
-	case errors.Is(err, transport.ErrStale):
-		err = fmt.Errorf("rank %d has released the window, or closed its device communicator: %w", peer, err)
-	}
-	if broken := c.session.Err(); broken != nil {
-		err = broken
-	}
-	return h.group.Explain(ctx, err)
 }

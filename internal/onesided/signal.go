@@ -2,12 +2,10 @@ package onesided
 
 import (
 	"context"
-	"errors"
 	"math/bits"
 	"sync/atomic"
 
 	"github.com/tutti-go/tutti/internal/engine"
-	"github.com/tutti-go/tutti/transport"
 )
 
 // holdSignal checks one of the program's signals, and keeps it mapped until [Context.dropSignal].
@@ -107,25 +105,6 @@ func (c *Context) ReadCounter(id int, reset bool) (uint64, error) {
 		return counter.Swap(0), nil
 	}
 	return counter.Load(), nil
-}
-
-// signalsGone asks a peer whether its signals are gone, as they are only once it has closed the session.
-func (c *Context) signalsGone(ctx context.Context, peer int) bool {
-	if len(c.session.signals) == 0 {
-		return false
-	}
-	var o *op
-	h, rail := c.hub, c.railTo(peer)
-	h.engine.Lock()
-	remote, err := c.session.signalWindow.remote(rail, peer)
-	if err == nil {
-		o, err = c.startAtomic(peer, h.lane(rail, peer), transport.Atomic{Word: transport.Word{Remote: remote}})
-	}
-	h.engine.Unlock()
-	if err == nil {
-		_, err = c.outcome(ctx, o)
-	}
-	return errors.Is(err, transport.ErrStale)
 }
 
 // A Team is the ranks First, First+Stride and so on, of which this one is number Rank.
