@@ -50,6 +50,9 @@ var atOpen = []setting{
 	{"TCP_KEEPIDLE", "inf", false},
 	{"TCP_CONN_NB", "y", false},
 
+	// Release 1.13 aborts if handling a dead peer's socket closes another that has an event in the same batch.
+	{"TCP_MAX_POLL", "1", false},
+
 	// A message that is no rendezvous then arrives whole, and takes one system call.
 	{"TCP_TX_SEG_SIZE", "132K", true},
 	{"TCP_RX_SEG_SIZE", "132K", true},
