@@ -1,6 +1,7 @@
 package comm_test
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"testing"
@@ -44,20 +45,23 @@ func TestLongMessagesArriveFromAndInAnyMemory(t *testing.T) {
 			}
 			_, err := comm.Recv(ctx, c, buf, 0, mix)
 			require.NoError(t, err)
-			assert.True(t, slices.Equal(want, buf), "mix %d", mix)
+			assert.True(t, bytes.Equal(want, buf), "mix %d", mix)
 		}
 	})
 }
 
 func TestASourceThatIsReusedAfterGivingUpIsNeverReceived(t *testing.T) {
-	want := slices.Repeat([]byte{1}, long)
+	want, rounds := slices.Repeat([]byte{1}, long), 12
+	if testing.Short() {
+		rounds = 3
+	}
 	testjob.Each(t, 2, func(t *testing.T, ctx context.Context, c *comm.Comm) {
 		buf := longSlice(t, true)
-		for round := range 12 {
+		for round := range rounds {
 			copy(buf, want)
 			require.NoError(t, collectives.Barrier(ctx, c))
 			if c.Rank() == 0 {
-				brief, cancel := context.WithTimeout(ctx, time.Duration(round)*50*time.Microsecond)
+				brief, cancel := context.WithTimeout(ctx, time.Duration(round)*600*time.Microsecond/time.Duration(rounds))
 				_ = comm.Send(brief, c, buf, 1, round) // either outcome is right
 				cancel()
 				clear(buf[long-1<<10:])
@@ -69,7 +73,7 @@ func TestASourceThatIsReusedAfterGivingUpIsNeverReceived(t *testing.T) {
 			if err == nil && status.Count == 0 {
 				continue // it was withdrawn before it matched
 			}
-			assert.True(t, err != nil || slices.Equal(want, buf), "round %d", round)
+			assert.True(t, err != nil || bytes.Equal(want, buf), "round %d", round)
 			_, err = comm.Recv(ctx, c, buf, 0, round)
 			require.NoError(t, err)
 		}
