@@ -101,7 +101,9 @@ func (x *Executor) step(ctx context.Context, s *Step, t *Task) error {
 	}
 	size := max(x.tuning.Chunk/t.ElemSize, 1) * t.ElemSize
 	sends, recvs := t.chunks(s.To, out, size), t.chunks(s.From, in, size)
-	inPlace := s.Fold == Copy && !elem.Overlap(in, out)
+
+	// What lands where its result goes is folded with two streams through the cache, and not three.
+	inPlace := !elem.Overlap(in, out) && (s.Fold == Copy || !elem.Overlap(in, mine))
 
 	for done, started := 0, 0; done < max(sends, recvs); done++ {
 		if err := ctx.Err(); err != nil { // a wait that ends at once does not look
@@ -131,9 +133,11 @@ func (x *Executor) step(ctx context.Context, s *Step, t *Task) error {
 			if err := x.recvs[slot].Wait(ctx); err != nil {
 				return err
 			}
-			if !inPlace {
-				t.fold(s.Fold, chunk(in, done, size), chunk(mine, done, size), x.landing[slot])
+			result, theirs := chunk(in, done, size), x.landing[slot]
+			if inPlace {
+				theirs = result
 			}
+			t.fold(s.Fold, result, chunk(mine, done, size), theirs)
 		}
 	}
 	return nil
