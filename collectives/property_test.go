@@ -27,7 +27,7 @@ type plan struct {
 }
 
 // shrunk makes a few hundred elements cross every boundary between sizes.
-var shrunk = group.Tuning{Tuning: schedule.Tuning{Chunk: 192}, Eager: 100, Shared: 150, Small: 64, Stage: 512}
+var shrunk = group.Tuning{Tuning: schedule.Tuning{Chunk: 192}, Eager: 100, Small: 64, Stage: 512}
 
 func tuned(tuning group.Tuning) comm.Option {
 	return func(s *group.Settings) { s.Tuning = tuning }

@@ -103,7 +103,7 @@ type transfer struct {
 	err error // the type is not one that can be sent
 }
 
-// describe fills in t, since returning so large a struct would take a tenth of a short message's time.
+// describe fills in t, since returning so large a struct would copy it on the path of every message.
 func describe[T any](t *transfer, s []T, peer, tag int) {
 	var kind elem.Type
 	kind, t.err = elem.Of[T]()

@@ -38,11 +38,10 @@ type Settings struct {
 // Tuning lets tests shrink the sizes at which behaviour changes. Zero keeps the default.
 type Tuning struct {
 	schedule.Tuning
-	Eager  int // the largest message that is sent unasked
-	Shared int // the smallest of which the receiver copies a share
-	Small  int // the most bytes that go through shared memory in a single round
-	Stage  int // the size of a staging buffer in shared memory
-	Flat   int // the most ranks that work flat; 1 uses messages even where ranks share memory
+	Eager int // the largest message that is sent unasked
+	Small int // the most bytes that go through shared memory in a single round
+	Stage int // the size of a staging buffer in shared memory
+	Flat  int // the most ranks that work flat; 1 uses messages even where ranks share memory
 
 	GPUEach bool // ranks that share a GPU act as if each had its own
 

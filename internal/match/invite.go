@@ -1,8 +1,6 @@
 package match
 
-import (
-	"errors"
-)
+import "errors"
 
 // Both sides of a collective know that a long part is to come. So it is not announced: its receiver
 // invites it, with the key of its buffer, which saves a trip. Long sends and invitations pair in order,
@@ -51,9 +49,7 @@ func (p *Peer) receiveInvitation(e envelope, transfer uint64, key []byte) {
 			return
 		}
 	}
-	m := newMessage(p, e, 0, len(key))
-	m.transfer = transfer
-	copy(m.data, key)
+	m := newOffer(p, e, 0, transfer, key)
 	q.early.push(&m.link, m)
 	p.compare(e.stamp())
 }

@@ -1,7 +1,6 @@
 package match
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -19,9 +18,6 @@ type Config struct {
 
 	// EagerLimit, if not 0, replaces the size above which messages are announced.
 	EagerLimit int
-
-	// LeastShared, if not 0, replaces the size from which a receiver copies a share of a message.
-	LeastShared int
 
 	// OnWait is told of each wait that has lasted a while, and returns when to be told again.
 	OnWait func(Wait) time.Duration
@@ -67,7 +63,6 @@ type departure struct {
 
 // New returns a matcher, to be made the engine's handler.
 func New(config Config) *Matcher {
-	config.LeastShared = cmp.Or(config.LeastShared, leastShared)
 	return &Matcher{
 		config: config, engine: config.Engine,
 		channels: make(map[uint64]*Channel), inboxes: make(map[int]*inbox), gone: make(map[int]departure),

@@ -29,6 +29,14 @@ func newMessage(from *Peer, e envelope, size, room int) *message {
 	return m
 }
 
+// newOffer returns an announcement or invitation, with a copy of its key.
+func newOffer(from *Peer, e envelope, size int, transfer uint64, key []byte) *message {
+	m := newMessage(from, e, size, len(key))
+	m.transfer = transfer
+	copy(m.data, key)
+	return m
+}
+
 func (m *message) free() {
 	m.link.remove()
 	m.peer = nil

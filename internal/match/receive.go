@@ -193,10 +193,7 @@ func (p *Peer) receiveAnnouncement(e envelope, transfer uint64, size int, source
 	} else if r := p.claim(e); r != nil {
 		r.fetch(p, e, transfer, size, source)
 	} else {
-		m := newMessage(p, e, size, len(source))
-		m.transfer = transfer
-		copy(m.data, source)
-		m.keep()
+		newOffer(p, e, size, transfer, source).keep()
 	}
 }
 

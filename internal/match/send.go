@@ -56,7 +56,7 @@ func (p *Peer) sendEager(data []byte, tag int32, what call.Call) bool {
 	p.credit -= cost
 	p.acquainted = true
 
-	// This is [Peer.send] without its copies of the header, which would take a tenth of the message's time.
+	// This is [Peer.send] without its copies of the header, which a short message would wait for.
 	var h transport.Header
 	h.Kind, h.Tag, h.Context = kindEager, uint32(tag), p.channel.context
 	h.Args[0], h.Args[1], h.Args[2] = what.Word, what.Count, p.repay()

@@ -28,7 +28,7 @@ func (p *Peer) reaches(b []byte) bool {
 // offer appends the key of a send's source to its announcement, if that is worth it.
 func (r *Request) offer(announcement []byte) []byte {
 	p, m := r.peer, r.channel.matcher
-	if len(r.buffer) < m.config.LeastShared || p.id == m.config.Rank || !p.reaches(r.buffer) {
+	if len(r.buffer) < leastShared || p.id == m.config.Rank || !p.reaches(r.buffer) {
 		return announcement
 	}
 	r.region = m.config.Memory.Register(r.buffer)
