@@ -23,7 +23,7 @@ import (
 // These change with any change to what ranks say to each other, and to the rendezvous. They are apart
 // so that one commrun serves programs of several releases.
 const (
-	rankVersion       = 2
+	rankVersion       = 3
 	rendezvousVersion = 1
 )
 

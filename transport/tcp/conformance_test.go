@@ -11,5 +11,5 @@ import (
 
 func TestConformance(t *testing.T) {
 	defer goleak.VerifyNone(t)
-	conformance.Run(t, tcp.New)
+	conformance.Run(t, tcp.New, conformance.ReadsAfterCancel)
 }

@@ -30,16 +30,18 @@ type socket struct {
 	unread  []byte // of ahead
 	drained bool   // the last read emptied the socket
 	shut    bool
+	conduit *conduit
+	full    bool // the last loan found no more room
 }
 
 // newSocket takes over conn.
-func newSocket(conn *net.TCPConn) (stream.Pipe, error) {
+func newSocket(conn *net.TCPConn, loans *conduit) (stream.Pipe, error) {
 	raw, err := conn.SyscallConn()
 	if err != nil {
 		return nil, err
 	}
 	// The copy of the descriptor keeps Go's options, non-blocking and no delay, but not its poller.
-	s := &socket{gather: make([]byte, smallIO), ahead: make([]byte, readAhead)}
+	s := &socket{conduit: loans, gather: make([]byte, smallIO), ahead: make([]byte, readAhead)}
 	var dupErr error
 	err = raw.Control(func(fd uintptr) { s.fd, dupErr = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) })
 	if err := cmp.Or(err, os.NewSyscallError("dup", dupErr)); err != nil {
@@ -59,7 +61,7 @@ func (s *socket) Write(vector [][]byte) (int, error) {
 	}
 	room := s.Room(length(vector))
 	if room == nil {
-		return outcome(s.calls.do(unix.SYS_SENDMSG, s.fd, vector, nil))
+		return outcome(s.calls.send(s.fd, vector, 0))
 	}
 	free := room
 	for _, b := range vector {
@@ -116,7 +118,7 @@ func (s *socket) fill(vector [][]byte, size int) (int, error) {
 	if size == 0 {
 		n, errno = recv(s.fd, s.ahead)
 	} else {
-		n, errno = s.calls.do(unix.SYS_RECVMSG, s.fd, vector, s.ahead)
+		n, errno = s.calls.recv(s.fd, vector, s.ahead)
 	}
 	switch {
 	case errno != 0:

@@ -9,4 +9,9 @@ import (
 	"github.com/tutti-go/tutti/transport/internal/stream"
 )
 
-func newSocket(*net.TCPConn) (stream.Pipe, error) { return nil, errors.ErrUnsupported }
+// A conduit is what sockets lend memory through, which these cannot.
+type conduit struct{}
+
+func (*conduit) close() {}
+
+func newSocket(*net.TCPConn, *conduit) (stream.Pipe, error) { return nil, errors.ErrUnsupported }

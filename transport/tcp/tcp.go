@@ -29,18 +29,19 @@ func (kind) Maps() transport.Mapping { return transport.MapsNothing }
 func (kind) Traits() transport.Traits { return transport.Traits{} }
 
 func (kind) Open(local *transport.Local) (transport.Port, error) {
-	mesh, err := stream.NewMesh(local, strings.TrimSpace("tcp "+local.Path.Address), upgrader(local))
+	loans := new(conduit)
+	mesh, err := stream.NewMesh(local, strings.TrimSpace("tcp "+local.Path.Address), upgrader(local, loans))
 	if err != nil {
 		return nil, err
 	}
-	return port{mesh}, nil
+	return port{mesh, loans}, nil
 }
 
-func upgrader(local *transport.Local) stream.Upgrade {
+func upgrader(local *transport.Local, loans *conduit) stream.Upgrade {
 	return func(conn net.Conn, _ bool) (stream.Pipe, error) {
 		if plain, ok := conn.(*net.TCPConn); ok {
 			_ = plain.SetKeepAlive(false) // the control connections decide when a host is lost
-			if pipe, err := newSocket(plain); !errors.Is(err, errors.ErrUnsupported) {
+			if pipe, err := newSocket(plain, loans); !errors.Is(err, errors.ErrUnsupported) {
 				return pipe, err
 			}
 		}
@@ -48,7 +49,15 @@ func upgrader(local *transport.Local) stream.Upgrade {
 	}
 }
 
-type port struct{ *stream.Mesh }
+type port struct {
+	*stream.Mesh
+	loans *conduit
+}
+
+func (p port) Close() error {
+	defer p.loans.close()
+	return p.Mesh.Close()
+}
 
 func (p port) Meet(_ context.Context, addresses []string) (string, error) {
 	p.SetAddresses(addresses)

@@ -33,13 +33,15 @@ const (
 	frameReply             // answers the oldest of those three: any data, then a byte that is 1 if they are valid
 	frameRefused           // a put of the stream in Context had no place
 	frameBye               // Args[0] is how many puts of streams have arrived
+	frameReceipt           // Args[0] is how many more frames that asked for one have begun to arrive
 )
 
 // The flags of a put frame.
 const (
 	flagContinues = 1 << iota // it is not the first of its put
 	flagLast
-	flagCold // its put is too long for any cache
+	flagCold    // its put is too long for any cache
+	flagReceipt // the sender wants to hear that all before it has been read
 )
 
 // signalHeader returns the header of a put's last frame. That is the notice, or has Kind 0, the stream
@@ -91,7 +93,7 @@ func (p *prefix) decode(b *[prefixSize]byte) error {
 
 func (p *prefix) check(payload uint32) error {
 	listed := p.kind == framePut || p.kind == frameGet
-	if p.kind < frameMessage || p.kind > frameBye || payload > maxPayload || p.segments > maxSegments || p.segments > 0 && !listed || payload > 0 && p.kind > frameGet && p.kind != frameReply {
+	if p.kind < frameMessage || p.kind > frameReceipt || payload > maxPayload || p.segments > maxSegments || p.segments > 0 && !listed || payload > 0 && p.kind > frameGet && p.kind != frameReply {
 		return fmt.Errorf("bad frame of kind %d with %d segments and %d bytes", p.kind, p.segments, payload)
 	}
 	return nil

@@ -60,6 +60,7 @@ type Lane struct {
 	in      inbound
 	asked   queue // the frames that await their replies
 	streams streams
+	loans   loans
 	free    queue
 }
 
@@ -103,6 +104,7 @@ func (l *Lane) takeUp() bool {
 		l.Close(a.err)
 	default:
 		l.pipe = a.pipe
+		l.loans.lender, _ = a.pipe.(Lender)
 	}
 	return true
 }
@@ -165,7 +167,7 @@ func (l *Lane) Arm() (transport.Event, bool) {
 	if l.pipe == nil {
 		return transport.Event{}, l.arrival.Load() == nil
 	}
-	pending := l.out.queue.head != nil && !l.out.failed
+	pending := l.out.queue.head != nil && !l.out.failed && !l.awaitsReceipt(l.out.queue.head)
 	if pending && !l.out.blocked {
 		return transport.Event{}, false
 	}

@@ -27,7 +27,7 @@ func (l *Lane) Put(list []transport.Segment, then transport.Signal, done transpo
 		err := l.store(list, &sum, &then)
 		return err == nil, err
 	}
-	o := l.listOp(opPut, list, sum)
+	o := l.listOp(opPut, list, sum, l.loans.lendable(sum.size, &then))
 	o.header, o.done = signalHeader(then), done
 	if stores && !empty { // an op that has ended in place must not need the remote
 		o.word = then.Word
@@ -52,7 +52,7 @@ func (l *Lane) Get(list []transport.Segment, done transport.Completion) (bool, e
 	if err != nil || sum.size == 0 {
 		return err == nil, err
 	}
-	o := l.listOp(opGet, list, sum)
+	o := l.listOp(opGet, list, sum, 0)
 	o.done = done
 	return l.start(o)
 }
@@ -126,9 +126,9 @@ func checkSegment(s *transport.Segment) error {
 
 // listOp makes an op of the segments that have data. A list that it need not change it only borrows, until
 // [Lane.start] returns.
-func (l *Lane) listOp(kind opKind, list []transport.Segment, sum survey) *op {
+func (l *Lane) listOp(kind opKind, list []transport.Segment, sum survey, lendable int) *op {
 	o := l.newOp(kind)
-	if o.list = list; sum.gaps || sum.size > min(maxPayload, pollBudget) {
+	if o.list, o.lendable = list, lendable; sum.gaps || lendable > 0 || sum.size > min(maxPayload, pollBudget) {
 		o.own()
 		o.list = slices.DeleteFunc(o.list, func(s transport.Segment) bool { return len(s.Local) == 0 })
 	} else {
@@ -179,6 +179,11 @@ func (l *Lane) start(o *op) (inPlace bool, err error) {
 // conclude ends a put or get whose last stretch needed no frame.
 func (l *Lane) conclude(o *op) {
 	switch {
+	case l.awaitsReceipt(o):
+		l.out.blocked = true
+	case o.lent:
+		o.lent = false
+		l.frameList(o)
 	case o.signalled || o.framed && o.kind == opGet: // the get's last frame is what completes it
 		l.frameList(o)
 	case o.word.Remote != nil && !l.streams.refused[o.stream()]:
@@ -199,8 +204,12 @@ func (l *Lane) frameList(o *op) {
 		p.flags |= flagCold
 	}
 	var list []transport.Segment
-	list, p.payload = o.takeFrame()
-	if p.segments, o.framed, o.last = len(list), true, o.at == len(o.list); o.last {
+	if o.kind == opGet {
+		list, p.payload = o.takeFrame()
+	} else {
+		list = l.loans.takeFrame(o, &p)
+	}
+	if p.segments, o.framed, o.last = len(list), true, o.at == len(o.list) && !o.lent; o.last {
 		p.header, p.flags = o.header, p.flags|flagLast
 		if l.streams.refused[o.stream()] {
 			p.header.Args = [3]uint64{}

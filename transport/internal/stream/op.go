@@ -28,6 +28,9 @@ type op struct {
 	mark      uint64 // of a flush: the puts that it settles
 	streaming bool   // its stores bypass the cache
 	framed    bool   // a frame of this op has been started
+	lendable  int    // how many of a put's next bytes may be lent
+	lending   bool   // its current frame is
+	lent      bool   // some frame has been
 	last      bool   // no more frames follow
 }
 
@@ -53,6 +56,12 @@ func (q *queue) push(o *op) {
 		q.tail.next = o
 	}
 	q.tail = o
+}
+
+func (q *queue) pushFront(o *op) {
+	if o.next, q.head = q.head, o; o.next == nil {
+		q.tail = o
+	}
 }
 
 func (q *queue) pop() *op {

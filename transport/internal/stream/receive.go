@@ -121,6 +121,10 @@ func (l *Lane) place(sink transport.Sink) error {
 		in.parts.add(dst)
 		in.parts.addNowhere(size - len(dst))
 	case framePut:
+		if in.prefix.flags&flagReceipt != 0 {
+			l.loans.owed++
+			l.giveReceipts()
+		}
 		return in.parts.addRegions(l.registry, in.descriptors, size)
 	case frameGet:
 		if !l.leaving {
@@ -151,6 +155,8 @@ func (l *Lane) place(sink transport.Sink) error {
 		l.answer(&in.prefix)
 	case frameRefused:
 		l.streams.refused.add(in.prefix.header.Context)
+	case frameReceipt:
+		return l.loans.receive(in.prefix.header.Args[0])
 	case frameBye:
 		l.streams.settled = max(l.streams.settled, in.prefix.header.Args[0])
 		return transport.ErrLeft

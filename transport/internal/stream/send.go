@@ -112,6 +112,9 @@ func (l *Lane) flush() (moved bool) {
 	out.busy, out.blocked = true, false
 	for budget := pollBudget; budget >= 0 && l.pipe != nil && out.queue.head != nil && !out.blocked; {
 		n := l.step(out.queue.head)
+		if l.loans.owed > 0 {
+			l.giveReceipts()
+		}
 		moved = moved || !out.blocked
 		budget -= n
 	}
@@ -137,7 +140,11 @@ func (l *Lane) step(o *op) (n int) {
 		if out.parts.missed {
 			out.valid[0] = 0
 		}
-		n = l.write(vector)
+		if o.lending {
+			n = l.lend(vector)
+		} else {
+			n = l.write(vector)
+		}
 		out.parts.advance(n)
 		if out.blocked = n == 0; out.parts.empty() {
 			out.parts.reset()

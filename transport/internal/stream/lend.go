@@ -1,0 +1,101 @@
+package stream
+
+import (
+	"errors"
+
+	"github.com/tutti-go/tutti/transport"
+)
+
+// A long put lends its source to a pipe that can send it without a copy. The pipe reads the source at any
+// time until the peer has, so the put is not done before then, and its signal cannot go before then either:
+// it would vouch for whatever the caller wrote there after cancelling.
+//
+//  1. The bulk of the put is lent.
+//  2. The rest is written as usual, and its first frame asks for a receipt.
+//  3. The signal follows when that has come. The rest is long enough to keep the pipe busy till then.
+
+// A Lender is a [Pipe] that maps no memory, but can send some without copying it.
+type Lender interface {
+	// Lend is a Write that may go on reading the last buffer until the peer has read it.
+	Lend(vector [][]byte) (int, error)
+
+	// Span returns how many bytes the pipe may carry in a round trip, or 0 if lending would save nothing.
+	Span() int
+}
+
+// leastLent is the length from which a loan saves more than its receipt costs.
+const leastLent = 256 << 10
+
+// loans is a lane's account of what it has lent, and of what its peer has.
+type loans struct {
+	lender   Lender // the pipe, if it is one
+	expected uint64 // receipts that the peer owes
+	owed     uint64 // receipts that this side does
+}
+
+// lendable returns how many of the first bytes of a put may be lent. A message of one frame is most likely
+// a chunk of a collective, whose ranks all send at once: they gain nothing, and would wait for each receipt.
+func (l *loans) lendable(size int, then *transport.Signal) int {
+	if size <= leastLent || l.lender == nil || then.Stream == 0 && size <= maxPayload {
+		return 0
+	}
+	if span := l.lender.Span(); span > 0 && size-span >= leastLent {
+		return size - span
+	}
+	return 0
+}
+
+// takeFrame is [op.takeFrame] for a put, whose frame may be lent. It fills in the payload of p, and its flag.
+func (l *loans) takeFrame(o *op, p *prefix) (list []transport.Segment) {
+	followsLoan := o.lending
+	if o.lending = o.lendable >= leastLent && len(o.list[o.at].Local) >= leastLent; o.lending {
+		o.piece[0] = o.take(min(o.lendable, maxPayload))
+		list, p.payload, o.lent = o.piece[:], len(o.piece[0].Local), true
+	} else if list, p.payload = o.takeFrame(); followsLoan {
+		p.flags |= flagReceipt
+		l.expected++
+	}
+	o.lendable -= p.payload
+	return list
+}
+
+func (l *Lane) lend(vector [][]byte) int {
+	if l.out.failed {
+		return 0
+	}
+	n, err := l.loans.lender.Lend(vector)
+	l.out.failed = err != nil
+	return n
+}
+
+// awaitsReceipt reports whether a put can do nothing until the peer has read what it has lent.
+func (l *Lane) awaitsReceipt(o *op) bool {
+	return o.lent && o.at == len(o.list) && l.out.parts.empty() && l.loans.expected > 0
+}
+
+// giveReceipts sends the receipts that are owed, ahead of all frames that have not begun: behind a put that
+// awaits one from the peer, they could wait for ever.
+func (l *Lane) giveReceipts() {
+	out, receipt := &l.out, prefix{kind: frameReceipt, header: transport.Header{Args: [3]uint64{l.loans.owed}}}
+	switch first := out.queue.head; {
+	case first == nil && l.usable() != nil: // the farewell has gone
+	case first == nil:
+		l.sendFrame(&receipt, nil)
+	case first.sent > 0 || !out.parts.empty():
+		return
+	default:
+		o := l.newOp(opRaw)
+		receipt.encode(&out.prefix)
+		o.keep(out.prefix[:])
+		out.queue.pushFront(o)
+	}
+	l.loans.owed = 0
+}
+
+func (l *loans) receive(receipts uint64) error {
+	if receipts > l.expected {
+		return errors.New("bad frame with a receipt for nothing")
+	}
+	l.expected -= receipts
+	return nil
+}

@@ -1,0 +1,85 @@
+//go:build !tutti_portable
+
+package tcp
+
+import (
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// conduitSize is how much is handed over at a time. A user's pipes share a limit, commonly of 64 MiB.
+const conduitSize = 256 << 10
+
+// A conduit is the kernel's pipe through which the sockets of a port are handed pages of memory. It is
+// opened on first use, and is empty between calls.
+type conduit struct {
+	mu         sync.Mutex
+	open, shut bool
+	out, in    int // the ends of the pipe
+	null       int // takes what a socket has no room for
+}
+
+// works reports whether the system lets memory be lent, as far as is known.
+func (c *conduit) works() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.open || c.shut {
+		return c.open
+	}
+	null, err := unix.Open(os.DevNull, unix.O_WRONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	var ends [2]int
+	if unix.Pipe2(ends[:], unix.O_CLOEXEC|unix.O_NONBLOCK) != nil {
+		unix.Close(null)
+		return false
+	}
+	c.open, c.out, c.in, c.null = true, ends[0], ends[1], null
+	if _, err := unix.FcntlInt(uintptr(c.in), unix.F_SETPIPE_SZ, conduitSize); err != nil {
+		c.end() // copying is faster than a small pipe
+	}
+	return c.open
+}
+
+// pass hands a socket the first n bytes of b, and reports whether it had no room for more.
+func (c *conduit) pass(socket int, b []byte) (n int, full bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.open {
+		return 0, false
+	}
+	held, errno := vmsplice(c.in, b)
+	if errno == 0 {
+		if n, errno = splice(socket, c.out, held); errno != 0 {
+			n = 0
+		}
+		if full = n < held && (errno == 0 || errno == unix.EAGAIN); n < held {
+			if dropped, _ := splice(c.null, c.out, held-n); dropped != held-n {
+				c.end()
+			}
+		}
+	}
+	if errno == unix.EPERM || errno == unix.ENOSYS || errno == unix.EINVAL { // as in some sandboxes
+		c.end()
+	}
+	return n, full
+}
+
+// end closes the conduit for good. The lock must be held.
+func (c *conduit) end() {
+	if c.open {
+		unix.Close(c.out)
+		unix.Close(c.in)
+		unix.Close(c.null)
+	}
+	c.open, c.shut = false, true
+}
+
+func (c *conduit) close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.end()
+}

@@ -1,0 +1,46 @@
+//go:build !tutti_portable
+
+package tcp
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// fastestLink is the speed that a span is planned for, in bytes a second: 100 Gb/s.
+	fastestLink = 12.5e9
+
+	// leastSpan covers the time that the two ranks themselves take for a round trip.
+	leastSpan = 128 << 10
+)
+
+// Span implements [stream.Lender].
+func (s *socket) Span() int {
+	roundTrip, errno := leastRoundTrip(s.fd)
+	if errno != 0 || !s.conduit.works() {
+		return 0
+	}
+	return max(int(min(roundTrip, 100*time.Millisecond).Seconds()*fastestLink), leastSpan)
+}
+
+// Lend implements [stream.Lender].
+func (s *socket) Lend(vector [][]byte) (int, error) {
+	if s.full && !writable(s.fd) { // asking costs far less than finding the pages of a loan
+		return 0, nil
+	}
+	own, loan, copied := vector[:len(vector)-1], vector[len(vector)-1], 0
+	if size := length(own); size > 0 {
+		var err error
+		if copied, err = outcome(s.calls.send(s.fd, own, unix.MSG_MORE)); copied < size {
+			return copied, err
+		}
+	}
+	lent, full := s.conduit.pass(s.fd, loan)
+	if s.full = full; lent > 0 || full {
+		return copied + lent, nil
+	}
+	n, err := outcome(send(s.fd, loan)) // this fails too if the fault was the socket's
+	return copied + n, err
+}

@@ -1,0 +1,77 @@
+//go:build !tutti_portable
+
+package tcp
+
+import (
+	"bytes"
+	"io"
+	"math/rand/v2"
+	"net"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func connectedSocket(t *testing.T) (*socket, net.Conn) {
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	require.NoError(t, err)
+	defer listener.Close()
+	near, err := net.DialTCP("tcp", nil, listener.Addr().(*net.TCPAddr))
+	require.NoError(t, err)
+	far, err := listener.Accept()
+	require.NoError(t, err)
+	loans := new(conduit)
+	pipe, err := newSocket(near, loans)
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		pipe.Close()
+		loans.close()
+		far.Close()
+	})
+	return pipe.(*socket), far
+}
+
+func TestLoansArriveWholeThroughAFullSocket(t *testing.T) {
+	for name, refused := range map[string]bool{"lent": false, "refused by the system": true} {
+		t.Run(name, func(t *testing.T) {
+			s, far := connectedSocket(t)
+			if s.Span(); refused {
+				s.conduit.close()
+				assert.Zero(t, s.Span())
+			}
+			want := make([]byte, 32<<20)
+			_, _ = rand.NewChaCha8([32]byte{}).Read(want)
+			sent := 0
+			lend := func() int {
+				n, err := s.Lend([][]byte{want[sent:][:min(5, len(want)-sent-1)], want[min(sent+5, len(want)-1):]})
+				require.NoError(t, err)
+				sent += n
+				return n
+			}
+			for sent < len(want) && lend() > 0 { // until the socket is full
+			}
+			read := make(chan []byte)
+			go func() {
+				got, _ := io.ReadAll(io.LimitReader(far, int64(len(want))))
+				read <- got
+			}()
+			for sent < len(want) {
+				lend()
+			}
+			assert.True(t, bytes.Equal(want, <-read))
+		})
+	}
+}
+
+func TestALoanToAPeerThatHasGoneFails(t *testing.T) {
+	s, far := connectedSocket(t)
+	s.Span()
+	far.Close()
+	loan := [][]byte{make([]byte, 1<<20)}
+	assert.Eventually(t, func() bool {
+		_, err := s.Lend(loan)
+		return err != nil
+	}, time.Minute, time.Millisecond)
+}
