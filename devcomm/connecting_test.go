@@ -20,6 +20,8 @@ import (
 	"github.com/tutti-go/tutti/memory"
 )
 
+const setUpNetwork = "set up " + testjob.Network
+
 // A saboteur counts a rank's connections, and fails the steps of setting up that it is told to.
 type saboteur struct {
 	listens int
@@ -117,7 +119,7 @@ func TestBadRequirementsAreRefusedBeforeConnecting(t *testing.T) {
 }
 
 func TestAFailedFirstNewUnlatchesAndTheNextConnectsAgain(t *testing.T) {
-	for _, step := range []string{"listen", "dial", "register", "set up tcp", "update windows"} {
+	for _, step := range []string{"listen", "dial", "register", setUpNetwork, "update windows"} {
 		t.Run(step, func(t *testing.T) {
 			testjob.GoroutinesTCP.Run(t, 3, func(ctx context.Context, c *comm.Comm) {
 				early, s := windowOfRanks(ctx, t, mustNew(ctx, t, c, devcomm.Requirements{})), sabotage(c)
@@ -140,7 +142,7 @@ func TestALaterFailureLeavesLiveDeviceCommunicatorsConnected(t *testing.T) {
 	testjob.GoroutinesTCP.Run(t, 3, func(ctx context.Context, c *comm.Comm) {
 		live := mustNew(ctx, t, c, full)
 		w, s := windowOfRanks(ctx, t, live), sabotage(c)
-		for _, step := range []string{"set up tcp", "register"} {
+		for _, step := range []string{setUpNetwork, "register"} {
 			if c.Rank() == 2 {
 				s.failing = []string{step}
 			}
@@ -197,15 +199,15 @@ func TestAllRanksFallBackTogetherAndKeepEachCause(t *testing.T) {
 			s.failing = []string{"set up direct"}
 		}
 		d := mustNew(ctx, t, c, full)
-		assert.Equal(t, "tcp", d.Backend())
+		assert.Equal(t, testjob.Network, d.Backend())
 		checkPuts(ctx, t, d, windowOfRanks(ctx, t, d))
 
 		if c.Rank() == 2 {
-			s.failing = []string{"set up tcp"}
+			s.failing = []string{setUpNetwork}
 		}
 		_, err := devcomm.New(ctx, c, full)
 		assert.ErrorContains(t, err, "sabotage of set up direct")
-		assert.ErrorContains(t, err, "sabotage of set up tcp")
+		assert.ErrorContains(t, err, "sabotage of "+setUpNetwork)
 	}, placed(0, 0, 0))
 }
 

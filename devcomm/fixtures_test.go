@@ -11,13 +11,16 @@ import (
 	"github.com/tutti-go/tutti/devcomm"
 	"github.com/tutti-go/tutti/gin"
 	"github.com/tutti-go/tutti/internal/group"
+	"github.com/tutti-go/tutti/internal/testjob"
 )
 
 var full = devcomm.Requirements{Connection: devcomm.ConnectFull, Signals: 1, WorldBarriers: 1}
 
-// placed puts each rank that is a goroutine on a numbered host, and lets all use TCP.
+// placed puts each rank that is a goroutine on a numbered host, and gives all one network.
 func placed(hosts ...int) comm.Option {
-	return func(s *group.Settings) { s.Tuning.Hosts = hosts }
+	return func(s *group.Settings) {
+		s.Tuning.Hosts, s.Transports = hosts, []string{"inproc", testjob.Network}
+	}
 }
 
 func mustNew(ctx context.Context, t *testing.T, c *comm.Comm, req devcomm.Requirements) *devcomm.Comm {

@@ -171,10 +171,13 @@ func (n *node) connect(ctx context.Context, self card, hub transport.Transport) 
 func (s *Settings) transports(size int, hub transport.Transport) []transport.Transport {
 	added := slices.DeleteFunc(slices.Clone(s.Added), func(t transport.Transport) bool { return !s.allows(t.Name()) })
 	if hub != nil && s.allows(hub.Name()) {
-		if s.Tuning.Hosts != nil {
-			return slices.Concat([]transport.Transport{hub}, added, []transport.Transport{tcp.New()})
+		if s.Tuning.Hosts == nil {
+			return []transport.Transport{hub}
 		}
-		return []transport.Transport{hub}
+		if s.allows("tcp") {
+			added = append(added, tcp.New())
+		}
+		return append([]transport.Transport{hub}, added...)
 	}
 	own := func(t transport.Transport) []transport.Transport {
 		if size == 1 || !s.allows(t.Name()) {

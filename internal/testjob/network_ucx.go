@@ -8,6 +8,7 @@ import (
 	"github.com/tutti-go/tutti/comm"
 	"github.com/tutti-go/tutti/internal/group"
 	"github.com/tutti-go/tutti/internal/testucx"
+	"github.com/tutti-go/tutti/transport"
 	"github.com/tutti-go/tutti/transport/ucx"
 )
 
@@ -17,7 +18,16 @@ const Network = "ucx"
 // usualTransports leaves out TCP, so that no test passes by falling back to it.
 const usualTransports = "shm,ucx"
 
-func networkOptions() []comm.Option { return []comm.Option{comm.WithTransport(ucx.New())} }
+func networkOptions() []comm.Option { return []comm.Option{comm.WithTransport(likeTCP{ucx.New()})} }
+
+// likeTCP takes its number of connections from the setting by which tests choose that of TCP.
+type likeTCP struct{ transport.Transport }
+
+func (l likeTCP) Traits() transport.Traits {
+	traits := l.Transport.Traits()
+	traits.Connections = 0
+	return traits
+}
 
 func (l Layout) skipUnlessWanted(t *testing.T, opts []comm.Option) {
 	t.Helper()
