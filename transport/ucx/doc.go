@@ -9,7 +9,7 @@
 // # How it works
 //
 // A lane is the one that all transports share, whose frames travel as UCX's tagged messages
-// (link.go, inbox.go). That gives the checks, signals, atomics and farewell. The bulk of a large put or
+// (link.go, worker.go, inbox.go). That gives the checks, signals, atomics and farewell. The bulk of a large put or
 // get leaves it as an errand (lane.go, errand.go), and only the last byte of each segment follows in a
 // frame, by which the target vouches for the key.
 //

@@ -79,7 +79,7 @@ func (k *link) launch() {
 			k.launchPiece(e, limit)
 		} else {
 			f := k.newPiece(e)
-			f.request, f.err = k.port.worker.Flush(k.endpoint)
+			f.request, f.err = k.worker.Flush(k.endpoint)
 			k.pieces.push(f)
 			e.unflushed = false
 		}
@@ -107,14 +107,14 @@ func (k *link) launchPiece(e *errand, limit int) {
 		if !g.announced {
 			k.announce(g)
 		}
-		f.request, f.err = p.worker.Send(k.endpoint, k.peerTag|kindPiece, f.span)
+		k.send(kindPiece, f)
 	case e.get:
 		g.key.lend(f)
-		f.request, f.err = p.worker.Get(k.endpoint, g.key.at(g.offset), f.span)
+		f.request, f.err = k.worker.Get(k.endpoint, g.key.at(g.offset), f.span)
 		f.direct = true
 	default:
 		g.key.lend(f)
-		f.request, f.err = p.worker.Put(k.endpoint, g.key.at(g.offset), f.span)
+		f.request, f.err = k.worker.Put(k.endpoint, g.key.at(g.offset), f.span)
 		e.unflushed = true
 	}
 	k.pieces.push(f)

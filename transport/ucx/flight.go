@@ -22,12 +22,13 @@ type flight struct {
 	pinned bool
 	key    *remoteKey
 
-	kind   uint64           // of a message that is arriving
-	read   int              // bytes of a packet that the lane has taken
-	errand *errand          // that this is a piece of
-	region transport.Region // that a peer's piece is for
-	dst    []byte           // where in that
-	direct bool             // UCX writes to the program's memory, not to a buffer
+	message  ucp.Message      // that is arriving
+	expected bool             // it is the worker's, whose message is known only once it has ended
+	read     int              // bytes of a packet that the lane has taken
+	errand   *errand          // that this is a piece of
+	region   transport.Region // that a peer's piece is for
+	dst      []byte           // where in that
+	direct   bool             // UCX writes to the program's memory, not to a buffer
 }
 
 // flights is a queue.
@@ -52,10 +53,12 @@ func (q *flights) pop() *flight {
 }
 
 func (p *port) newFlight() *flight {
-	if p.spare.count == 0 {
+	f := p.spare
+	if f == nil {
 		return new(flight)
 	}
-	return p.spare.pop()
+	p.spare, f.next = f.next, nil
+	return f
 }
 
 // buffered returns a flight whose span is a buffer.
@@ -67,7 +70,7 @@ func (p *port) buffered(size int) *flight {
 
 // furnish gives a flight a buffer of the port's as its span.
 func (p *port) furnish(f *flight, size int) {
-	f.buffer = p.buffers.get(p.worker, size)
+	f.buffer = p.buffers.get(p.context, size)
 	f.span.Bytes, f.span.Registration = f.buffer.bytes[:size], f.buffer.registration
 }
 
@@ -83,22 +86,11 @@ func (p *port) borrow(f *flight, b []byte) {
 	f.span, f.pinned = ucp.Span{Bytes: b}, true
 }
 
-// ended reports whether UCX is done with a flight.
-func (p *port) ended(f *flight) bool {
-	if f.request != 0 {
-		var ended bool
-		if ended, f.err = p.worker.Test(f.request); ended {
-			f.request = 0
-		}
-	}
-	return f.request == 0
-}
-
 // recycle frees what a flight that has ended was holding.
 func (p *port) recycle(f *flight) {
 	switch {
 	case f.buffer != nil:
-		p.buffers.put(p.worker, f.buffer)
+		p.buffers.put(p.context, f.buffer)
 	case f.view != nil:
 		f.view.users--
 	case f.pinned:
@@ -107,6 +99,7 @@ func (p *port) recycle(f *flight) {
 	if f.key != nil {
 		f.key.drop()
 	}
-	*f = flight{pin: f.pin}
-	p.spare.push(f)
+	pin := f.pin
+	*f = flight{}
+	f.pin, f.next, p.spare = pin, p.spare, f
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/tutti-go/tutti/internal/hostid"
 	"github.com/tutti-go/tutti/transport/internal/stream"
-	"github.com/tutti-go/tutti/transport/ucx/internal/ucp"
 )
 
 // Two ranks meet on a connection of the job's own network, where they have proved who they are, and
@@ -35,18 +34,25 @@ func (p *port) upgrade(conn net.Conn, _ bool) (stream.Pipe, error) {
 	if plain, ok := conn.(*net.TCPConn); ok {
 		_ = plain.SetKeepAlive(false) // the control connections decide when a host is lost
 	}
-	var random [8]byte
-	_, _ = rand.Read(random[:]) // never fails
-	mine := greeting{
-		Rank: uint32(p.local.Rank), AddressSize: uint32(len(p.worker.Address)),
-		Tag: le.Uint64(random[:]) &^ kindMask, Host: sha256.Sum256([]byte(hostid.Host())),
-	}
-	theirs, address, err := greet(conn, mine, p.worker.Address)
+	w, err := p.hire()
 	if err != nil {
 		return nil, err
 	}
-	k, err := p.connect(mine, theirs, address)
+	var random [8]byte
+	_, _ = rand.Read(random[:]) // never fails
+	mine := greeting{
+		Rank: uint32(p.local.Rank), AddressSize: uint32(len(w.Address)),
+		Tag: le.Uint64(random[:]) & linkMask, Host: sha256.Sum256([]byte(hostid.Host())),
+	}
+	theirs, address, err := greet(conn, mine, w.Address)
+	var k *link
+	if err == nil {
+		k, err = p.connect(w, mine, theirs, address)
+	}
 	if err != nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.dismiss(w)
 		return nil, err
 	}
 
@@ -86,23 +92,23 @@ func greet(conn net.Conn, mine greeting, own []byte) (theirs greeting, address [
 	return theirs, address, err
 }
 
-func (p *port) connect(mine, theirs greeting, address []byte) (*link, error) {
+func (p *port) connect(w *worker, mine, theirs greeting, address []byte) (*link, error) {
 	if err := checkDescriptors(endpointDescriptors); err != nil {
 		return nil, err
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	k := p.link(int(theirs.Rank))
-	if k.endpoint != (ucp.Endpoint{}) {
+	if k.worker != nil {
 		return nil, errors.New("it has connected twice")
 	}
-	endpoint, err := p.worker.Connect(address)
+	endpoint, err := w.Connect(address)
 	if err != nil {
 		return nil, err
 	}
-	k.endpoint, k.route, k.open = endpoint, p.worker.Route(endpoint), true
+	k.worker, k.endpoint, k.route, k.open = w, endpoint, w.Route(endpoint), true
 	k.deaf = k.route.Shared && mine.Host != theirs.Host
-	k.ownTag, k.peerTag, p.byTag[mine.Tag] = mine.Tag, theirs.Tag&^kindMask, k
+	k.ownTag, k.peerTag, w.links[mine.Tag] = mine.Tag, theirs.Tag&linkMask, k
 	k.silent.Store(true)
 	return k, nil
 }

@@ -20,23 +20,31 @@ type landing struct {
 
 const announcementSize = 3 * 8
 
+// isNext reports whether all that the peer sent before a message has been admitted.
+func (k *link) isNext(m ucp.Message) bool { return m.Tag&numberMask == number(k.admitted) }
+
+func (k *link) admit(f *flight) {
+	k.inbox.push(f)
+	k.admitted++
+}
+
 // take starts to receive a message.
 func (k *link) take(m ucp.Message) {
 	p, kind := k.port, m.Tag&kindMask
-	if kind == kindPiece && (m.Size > maxPiece || uint64(m.Size) > k.landing.left) ||
+	if !k.isNext(m) || kind == kindPiece && (m.Size > maxPiece || uint64(m.Size) > k.landing.left) ||
 		kind != kindPiece && m.Size > maxPacket || kind == kindAnnounce && m.Size != announcementSize {
 		k.fail(fmt.Errorf("bad message of kind %d with %d bytes", kind, m.Size))
-		p.discard(m)
+		k.worker.discard(m)
 		return
 	}
 	f := p.newFlight()
-	if f.kind = kind; kind == kindPiece {
+	if f.message = m; kind == kindPiece {
 		k.place(f, m.Size)
 	} else {
 		p.furnish(f, m.Size)
 	}
-	f.request, f.err = p.worker.Receive(m, f.span)
-	k.inbox.push(f)
+	f.request, f.err = k.worker.Receive(m, f.span)
+	k.admit(f)
 	switch {
 	case kind == kindHello:
 		k.silent.Store(false)
@@ -93,7 +101,8 @@ func (k *link) collectInbox() (moved bool) {
 	for k.inbox.count > 0 && k.landed(k.inbox.first) {
 		f := k.inbox.pop()
 		moved = true
-		if f.kind == kindPacket && len(f.span.Bytes) > 0 {
+		if f.message.Tag&kindMask == kindPacket && f.message.Size > 0 {
+			f.span.Bytes = f.span.Bytes[:f.message.Size]
 			k.ready.push(f)
 			continue
 		}

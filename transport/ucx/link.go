@@ -12,13 +12,21 @@ import (
 	"github.com/tutti-go/tutti/transport/ucx/internal/ucp"
 )
 
-// The kinds of message, in the low bits of a tag. The others are a number that the receiver has drawn.
+// A tag has a number that the receiver has drawn for the link, the message's own number on that, and its kind.
+const (
+	kindMask   = 1<<2 - 1
+	numberMask = 1<<18 - 1 - kindMask
+	linkMask   = 1<<64 - 1 - numberMask - kindMask
+)
+
+func number(n uint16) uint64 { return uint64(n) << 2 }
+
+// The kinds of message.
 const (
 	kindHello    = iota // proves that UCX reaches the peer
 	kindPacket          // bytes of frames
 	kindAnnounce        // the region, offset and length of a segment, whose pieces follow
 	kindPiece
-	kindMask = 3
 )
 
 const (
@@ -38,13 +46,15 @@ type link struct {
 	silent atomic.Bool // it is open, and the peer's hello has not come
 
 	// Guarded by the port's lock.
+	worker          *worker // nil until the peer has been greeted
 	endpoint        ucp.Endpoint
 	open            bool
 	failure         error
 	route           ucp.Route // fixed once it is open
 	deaf            bool      // the peer cannot wake this rank; see [lookAgain]
 	ownTag, peerTag uint64
-	round           uint64  // the port's, when this link last looked
+	sent, admitted  uint16  // messages
+	round           uint64  // the worker's, when this link last looked
 	draft           *flight // between Room and Commit
 	packets         flights
 	inbox           flights
@@ -68,15 +78,16 @@ func (k *link) fail(err error) {
 // advance takes in what has happened to the link. The first link to come a second time has the worker
 // make progress, so that happens once for each poll of all lanes.
 func (k *link) advance() (moved bool) {
-	p := k.port
-	p.mu.Lock()
-	if k.round == p.round {
-		p.round++
-		moved = p.progress()
+	k.port.mu.Lock()
+	if w := k.worker; w != nil && k.ending == nil {
+		if k.round == w.round {
+			w.round++
+			moved = w.progress()
+		}
+		k.round, k.stirred, w.armed = w.round, false, false
+		moved = k.collect() || moved
 	}
-	k.round, k.stirred, p.armed = p.round, false, false
-	moved = k.collect() || moved
-	p.mu.Unlock()
+	k.port.mu.Unlock()
 	return moved
 }
 
@@ -86,11 +97,11 @@ func (k *link) collect() (moved bool) {
 	for k.spent.count > 0 {
 		p.recycle(k.spent.pop())
 	}
-	if k.endpoint == (ucp.Endpoint{}) || k.ending != nil {
+	if k.ending != nil {
 		return false
 	}
 	if k.hungUp.Load() || k.endpoint.Err() != nil {
-		for i := 0; i < maxProbes && p.progress(); i++ { // the news may have passed the last messages
+		for i := 0; i < maxTaken && k.worker.progress(); i++ { // the news may have passed the last messages
 			moved = true
 		}
 	}
@@ -107,7 +118,7 @@ func (k *link) collect() (moved bool) {
 
 // landed reports whether a flight has ended well. One that has failed fails the link.
 func (k *link) landed(f *flight) bool {
-	if !k.port.ended(f) {
+	if !k.worker.ended(f) {
 		return false
 	}
 	if f.err != nil {
@@ -126,9 +137,17 @@ func (k *link) checkEnd() bool {
 	return k.ending != nil
 }
 
+// send starts to send a flight's span as a message.
+func (k *link) send(kind uint64, f *flight) {
+	f.request, f.err = k.worker.Send(k.endpoint, k.peerTag|number(k.sent)|kind, f.span)
+	if k.sent++; f.err != nil {
+		k.fail(f.err) // before a later message leaves a gap in the numbers
+	}
+}
+
 // post sends a flight's buffer as a message.
 func (k *link) post(kind uint64, f *flight) {
-	if f.request, f.err = k.port.worker.Send(k.endpoint, k.peerTag|kind, f.span); f.request == 0 && k.landed(f) {
+	if k.send(kind, f); f.request == 0 && k.landed(f) {
 		k.port.recycle(f)
 	} else {
 		k.packets.push(f)
@@ -220,13 +239,13 @@ func (k *link) Arm(bool) (transport.Event, bool) {
 	p := k.port
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	armed := p.arm()
+	armed := k.worker.arm()
 	k.stirred = k.collect() || k.stirred
 	idle := armed && !k.stirred && k.ready.count == 0 && k.ending == nil
 	if k.deaf {
 		p.alarm.Reset(lookAgain)
 	}
-	return transport.Event{FD: p.worker.FD, Read: true}, idle
+	return transport.Event{FD: k.worker.FD, Read: true}, idle
 }
 
 // Nudge implements [stream.Pipe].
@@ -247,26 +266,26 @@ func (k *link) Close() {
 	defer p.mu.Unlock()
 	k.disconnect(net.ErrClosed)
 	k.await(func(*flight) bool { return true })
-	delete(p.byTag, k.ownTag)
+	delete(k.worker.links, k.ownTag)
 	k.errands, k.ending = nil, k.failure
 	for _, list := range []*flights{&k.packets, &k.inbox, &k.pieces, &k.ready, &k.spent} {
 		for list.count > 0 {
-			p.orphans.push(list.pop())
+			k.worker.orphans.push(list.pop())
 		}
 	}
-	p.reapOrphans()
+	k.worker.reapOrphans()
+	p.dismiss(k.worker)
 }
 
 func (k *link) disconnect(why error) {
 	if k.fail(why); !k.open {
 		return
 	}
-	p := k.port
 	k.open = false
 	k.silent.Store(false)
-	f := p.newFlight()
-	f.request, _ = p.worker.Disconnect(k.endpoint) // it fails only if the endpoint had
-	p.orphans.push(f)
+	f := k.port.newFlight()
+	f.request, _ = k.worker.Disconnect(k.endpoint) // it fails only if the endpoint had
+	k.worker.orphans.push(f)
 }
 
 // patience is how long a piece that needs no help from the peer may take. Only a network that has
@@ -274,24 +293,24 @@ func (k *link) disconnect(why error) {
 const patience = time.Second
 
 // await returns when none of some flights writes to the program's memory any more. If waiting does
-// not bring that about it gives up the link, and failing that the whole port.
+// not bring that about it gives up the link, and failing that the whole worker.
 func (k *link) await(which func(*flight) bool) {
-	p := k.port
+	w := k.worker
 	quiet := func() bool {
 		for _, list := range [...]*flights{&k.inbox, &k.pieces} {
 			for f := list.first; f != nil; f = f.next {
-				if f.direct && which(f) && !p.ended(f) {
+				if f.direct && which(f) && !w.ended(f) {
 					return false
 				}
 			}
 		}
 		return true
 	}
-	if p.drive(patience, quiet) {
+	if w.drive(patience, quiet) {
 		return
 	}
 	k.disconnect(fmt.Errorf("a transfer that was given up did not end within %v", patience))
-	if !p.drive(patience, quiet) {
-		p.stop()
+	if !w.drive(patience, quiet) {
+		w.stop()
 	}
 }

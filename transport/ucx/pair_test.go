@@ -18,14 +18,23 @@ var Need func(testing.TB)
 
 // An end is a rank whose lanes the test polls, and their sink.
 type end struct {
-	local transport.Local
-	port  *port
-	lane  *lane // to rank 0, or from there to rank 1
+	local    transport.Local
+	called   chan int // gets the peers that have connected
+	port     *port
+	lane     *lane    // to rank 0, or from there to rank 1
+	others   []*lane  // from rank 0 to the rest
+	received []uint32 // the tags of messages
 }
 
-func (*end) Receive(int, *transport.Header, int) ([]byte, transport.Completion) { return nil, nil }
+func (e *end) Receive(_ int, h *transport.Header, _ int) ([]byte, transport.Completion) {
+	e.received = append(e.received, h.Tag)
+	return nil, nil
+}
 
 func (e *end) poll() error {
+	for _, l := range e.others {
+		_, _ = l.Poll(e) // tests ask only how the first has fared
+	}
 	_, err := e.lane.Poll(e)
 	return err
 }
@@ -39,7 +48,8 @@ func openEnds(t *testing.T, n int) []*end {
 		addresses []string
 	)
 	for rank, job := range jobs {
-		e := &end{local: transport.Local{Rank: rank, Network: job, Memory: new(transport.Registry), Wake: func() {}, Called: func(int) {}}}
+		e := &end{called: make(chan int, n)}
+		e.local = transport.Local{Rank: rank, Network: job, Memory: new(transport.Registry), Wake: func() {}, Called: func(peer int) { e.called <- peer }}
 		opened, err := New().Open(&e.local)
 		require.NoError(t, err)
 		t.Cleanup(func() {
@@ -54,13 +64,27 @@ func openEnds(t *testing.T, n int) []*end {
 	return ends
 }
 
+// newStar returns rank 0 and some peers, whose lanes to it are connected. Only rank 0 dials, so that no
+// second dial goes on in the background.
+func newStar(t *testing.T, peers int) []*end {
+	ends := openEnds(t, 1+peers)
+	hub := ends[0]
+	for i, e := range ends[1:] {
+		l := hub.port.Lane(1 + i).(*lane)
+		if e.lane = e.port.Lane(<-e.called).(*lane); i == 0 {
+			hub.lane = l
+		} else {
+			hub.others = append(hub.others, l)
+		}
+		until(t, func() bool { return l.Connection().Final() && e.lane.Connection().Final() }, hub, e)
+	}
+	return ends
+}
+
 // newPair returns two ranks whose lane is connected.
 func newPair(t *testing.T) (a, b *end) {
-	ends := openEnds(t, 2)
-	a, b = ends[0], ends[1]
-	a.lane, b.lane = a.port.Lane(1).(*lane), b.port.Lane(0).(*lane)
-	until(t, func() bool { return a.lane.Connection().Final() && b.lane.Connection().Final() }, a, b)
-	return a, b
+	ends := newStar(t, 1)
+	return ends[0], ends[1]
 }
 
 // newPairWithRMA is like newPair for ranks that use UCX's puts and gets even if it emulates them.

@@ -3,6 +3,7 @@ package ucx
 import (
 	"bytes"
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -26,7 +27,7 @@ func TestAWindowIsWrittenByUCXAlone(t *testing.T) {
 	_, err := a.lane.Put([]transport.Segment{{Local: bytes.Repeat([]byte{7}, long), Remote: remote}}, transport.Signal{}, &o)
 	require.NoError(t, err)
 	until(t, func() bool {
-		b.port.progress() // which in software stands in for the adapter
+		b.lane.link.worker.progress() // which in software stands in for the adapter
 		return o.ended
 	}, a)
 	assert.Equal(t, long-1, bytes.Count(window, []byte{7}), "the target's lane has not run")
@@ -126,7 +127,7 @@ func TestAPieceThatLandsDirectlyNeedsNothingOfItsSender(t *testing.T) {
 	require.NoError(t, err)
 	until(t, func() bool {
 		for range 10 {
-			b.port.progress()
+			b.lane.link.worker.progress()
 		}
 		b.lane.link.await(func(*flight) bool { return true })
 		require.NoError(t, b.poll())
@@ -150,26 +151,49 @@ func TestALongPutAllocatesNothing(t *testing.T) {
 		}
 		require.NoError(t, err)
 	}
-	// The dial that lost may still be allocating, whereas a put that did would show in every try.
-	fewest := testing.AllocsPerRun(20, put)
-	for try := 0; fewest > 0 && try < 20; try++ {
-		time.Sleep(10 * time.Millisecond)
-		fewest = testing.AllocsPerRun(20, put)
-	}
-	assert.Zero(t, fewest)
+	assert.Zero(t, testing.AllocsPerRun(50, put)) // rounded down, which leaves room for the pools to fill
 }
 
-func TestTheWorkerMakesProgressOnceForAllLanes(t *testing.T) {
-	ends := openEnds(t, 4)
-	hub := ends[0]
-	lanes := []transport.Lane{hub.port.Lane(1), hub.port.Lane(2), hub.port.Lane(3)}
-	for range 10 {
-		for _, l := range lanes {
-			_, err := l.Poll(hub)
-			require.NoError(t, err)
-		}
+func TestAWorkerMakesProgressOnceForAllItsLanes(t *testing.T) {
+	hub := newStar(t, 3)[0]
+	before := make(map[*worker]uint64)
+	for w := range hub.port.workers {
+		before[w] = w.round
 	}
-	assert.EqualValues(t, 10, hub.port.round)
+	for range 10 {
+		require.NoError(t, hub.poll())
+	}
+	for w, round := range before {
+		assert.InDelta(t, round+10, w.round, 1)
+	}
+}
+
+// The worker expects a packet, and finds the other kinds of message by probing.
+func TestAPacketDoesNotPassEarlierMessages(t *testing.T) {
+	a, b := newPair(t)
+	to, from := b.lane.link, a.lane.link
+	until(t, func() bool { return to.worker.expected != nil }, a, b)
+	from.announce(&leg{})
+	require.NoError(t, a.lane.Send(transport.Header{Kind: 1}, nil))
+	until(t, func() bool { return to.worker.Progress() == 0 && to.worker.ended(to.worker.expected) }, a)
+
+	to.worker.takeMessages(maxTaken)
+	require.NoError(t, to.failure)
+	require.Equal(t, 2, to.inbox.count)
+	assert.EqualValues(t, kindAnnounce, to.inbox.first.message.Tag&kindMask)
+	assert.True(t, to.inbox.last.expected)
+}
+
+func TestMessagesKeepTheirOrderWhenTheirNumbersWrap(t *testing.T) {
+	a, b := newPair(t)
+	a.lane.link.sent, b.lane.link.admitted = math.MaxUint16-5, math.MaxUint16-5
+	var want []uint32
+	for tag := range uint32(20) {
+		want = append(want, tag)
+		require.NoError(t, a.lane.Send(transport.Header{Kind: 1, Tag: tag}, [][]byte{make([]byte, tag%3*50_000)}))
+	}
+	until(t, func() bool { return len(b.received) == len(want) }, a, b)
+	assert.Equal(t, want, b.received)
 }
 
 func TestAMalformedMessageEndsTheLane(t *testing.T) {

@@ -29,7 +29,7 @@ const (
 
 func class(size int) int { return bits.Len(uint(max(size, minBuffer) - 1)) }
 
-func (p *pool) get(w *ucp.Worker, size int) *buffer {
+func (p *pool) get(x *ucp.Context, size int) *buffer {
 	i := class(size)
 	if n := len(p[i]); n > 0 {
 		b := p[i][n-1]
@@ -39,29 +39,29 @@ func (p *pool) get(w *ucp.Worker, size int) *buffer {
 	b := &buffer{bytes: make([]byte, 1<<i)}
 	b.pin.Pin(&b.bytes[0])
 	if size >= minRegistered {
-		b.registration, _ = w.Register(b.bytes, false) // without, UCX registers it for each use
+		b.registration, _ = x.Register(b.bytes, false) // without, UCX registers it for each use
 	}
 	return b
 }
 
-func (p *pool) put(w *ucp.Worker, b *buffer) {
+func (p *pool) put(x *ucp.Context, b *buffer) {
 	if i := class(len(b.bytes)); len(p[i])<<i < maxSpare {
 		p[i] = append(p[i], b)
 	} else {
-		b.free(w)
+		b.free(x)
 	}
 }
 
-func (p *pool) close(w *ucp.Worker) {
+func (p *pool) close(x *ucp.Context) {
 	for i, spare := range p {
 		for _, b := range spare {
-			b.free(w)
+			b.free(x)
 		}
 		p[i] = nil
 	}
 }
 
-func (b *buffer) free(w *ucp.Worker) {
-	w.Unregister(b.registration)
+func (b *buffer) free(x *ucp.Context) {
+	x.Unregister(b.registration)
 	b.pin.Unpin()
 }

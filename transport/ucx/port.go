@@ -14,7 +14,7 @@ import (
 	"github.com/tutti-go/tutti/transport/ucx/internal/ucp"
 )
 
-// A port is one worker of UCX, which all its lanes share.
+// A port is one context of UCX, which all its lanes share.
 type port struct {
 	*stream.Mesh
 	local     *transport.Local
@@ -25,24 +25,20 @@ type port struct {
 	// mu is needed beside the engine's lock, since connections arrive and regions are released without
 	// that. It is never held during a call to a sink or a completion.
 	mu      sync.Mutex
-	worker  *ucp.Worker
-	links   map[int]*link    // by peer
-	byTag   map[uint64]*link // those that are open
-	round   uint64           // counts the worker's progress; see [link.advance]
-	unread  bool             // the worker may have messages that have not been probed
-	armed   bool
+	context *ucp.Context
+	workers map[*worker]bool
+	next    *worker       // for the next link, unless that is to get a new one
+	links   map[int]*link // by peer
 	windows map[transport.Region]*window
-	keys    map[*remoteKey]bool
 	views   []*view
 	buffers pool
-	spare   flights
-	orphans flights // in progress, though their links have closed
+	spare   *flight // a stack, so that few are ever used
 }
 
 func openPort(local *transport.Local) (_ transport.Port, err error) {
 	p := &port{
-		local: local, links: make(map[int]*link), byTag: make(map[uint64]*link),
-		windows: make(map[transport.Region]*window), keys: make(map[*remoteKey]bool),
+		local: local, links: make(map[int]*link), workers: make(map[*worker]bool),
+		windows: make(map[transport.Region]*window),
 	}
 	if err := checkDescriptors(workerDescriptors); err != nil {
 		return nil, err
@@ -54,12 +50,7 @@ func openPort(local *transport.Local) (_ transport.Port, err error) {
 		releaseHeap()
 		return nil, err
 	}
-	p.mu.Lock()
-	if p.worker, err = ucp.Open(p.devices()); err == nil {
-		p.resources = p.worker.Resources()
-	}
-	p.mu.Unlock()
-	if err != nil {
+	if err := p.start(); err != nil {
 		_ = p.Mesh.Close() // the first error is the one to report
 		releaseHeap()
 		return nil, err
@@ -69,7 +60,21 @@ func openPort(local *transport.Local) (_ transport.Port, err error) {
 	return p, nil
 }
 
-// devices returns those that the worker is to keep to, or nothing to leave that to UCX_NET_DEVICES.
+// start starts UCX, with a first worker so that a failure shows while ranks can still agree on another transport.
+func (p *port) start() (err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.context, err = ucp.Open(p.devices()); err != nil {
+		return err
+	}
+	p.resources = p.context.Resources()
+	if err = p.addWorker(); err != nil {
+		p.context.Close()
+	}
+	return err
+}
+
+// devices returns those that UCX is to keep to, or nothing to leave that to UCX_NET_DEVICES.
 func (p *port) devices() string {
 	if device := p.local.Path.Network; device != "" {
 		return device
@@ -111,83 +116,41 @@ func (p *port) link(peer int) *link {
 	return p.links[peer]
 }
 
-// maxProbes bounds the messages that one poll takes.
-const maxProbes = 64
-
-// progress moves the worker on, and hands the messages that have arrived to their links.
-func (p *port) progress() (moved bool) {
-	if p.unread && p.takeMessages(maxProbes) {
-		return true
-	}
-	events := p.worker.Progress()
-	if events == 0 {
-		return false
-	}
-	// The probe that finds no more is left to the next poll, by when a reply is on its way.
-	p.takeMessages(min(events, maxProbes))
-	p.reapOrphans()
-	return true
-}
-
-func (p *port) takeMessages(most int) (found bool) {
-	for range most {
-		var m ucp.Message
-		if m, p.unread = p.worker.Probe(); !p.unread {
-			break
-		}
-		found = true
-		if k := p.byTag[m.Tag&^kindMask]; k != nil && k.failure == nil {
-			k.take(m)
-		} else {
-			p.discard(m)
+// hire returns the worker for a new link. Where a peer's death could block a worker's queue, each link has
+// its own, so that the death blocks nothing else.
+func (p *port) hire() (*worker, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.next == nil {
+		if err := p.addWorker(); err != nil {
+			return nil, err
 		}
 	}
-	return found
+	w := p.next
+	if p.context.Queues {
+		p.next = nil
+	}
+	return w, nil
 }
 
-// discard receives a message into nothing, which is the only way to be rid of it.
-func (p *port) discard(m ucp.Message) {
-	f := p.newFlight()
-	f.request, _ = p.worker.Receive(m, ucp.Span{}) // it fails as too short
-	p.orphans.push(f)
+func (p *port) addWorker() error {
+	if err := checkDescriptors(workerDescriptors); err != nil {
+		return err
+	}
+	inner, err := p.context.NewWorker()
+	if err == nil {
+		p.next = &worker{Worker: inner, port: p, links: make(map[uint64]*link), keys: make(map[*remoteKey]bool)}
+		p.workers[p.next] = true
+	}
+	return err
 }
 
-func (p *port) reapOrphans() {
-	for range p.orphans.count {
-		if f := p.orphans.pop(); p.ended(f) {
-			p.recycle(f)
-		} else {
-			p.orphans.push(f)
-		}
+// dismiss undoes [port.hire]. The lock must be held.
+func (p *port) dismiss(w *worker) {
+	if w != p.next {
+		delete(p.workers, w)
+		w.close()
 	}
-}
-
-// arm reports whether the worker has nothing to do until its descriptor is readable.
-func (p *port) arm() bool {
-	if !p.armed && !p.takeMessages(maxProbes) {
-		p.dropDeadViews()
-		p.armed = p.worker.Arm()
-	}
-	return p.armed
-}
-
-// drive makes progress until done says so, and reports whether it did in time.
-func (p *port) drive(patience time.Duration, done func() bool) bool {
-	if done() {
-		return true
-	}
-	p.armed = false
-	defer p.local.Wake() // a sleeper may have been waiting for what this takes
-	// Counting rounds, and not only time, keeps a process that was itself stopped from giving up.
-	for start, rounds := time.Now(), 0; rounds < 100 || time.Since(start) < patience; rounds++ {
-		if p.progress(); done() {
-			return true
-		}
-		if rounds >= 100 {
-			time.Sleep(50 * time.Microsecond)
-		}
-	}
-	return false
 }
 
 func (p *port) Close() error {
@@ -196,32 +159,15 @@ func (p *port) Close() error {
 	p.alarm.Stop()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.drive(5*time.Millisecond, func() bool {
-		p.unread = true
-		busy := p.progress()
-		p.reapOrphans()
-		return !busy && p.orphans.count == 0
-	})
-	p.stop()
-	p.reapOrphans()
+	for w := range p.workers {
+		w.close()
+	}
 	for region := range p.windows {
 		p.revoke(region)
 	}
 	p.dropViews(func(*view) bool { return true })
-	p.buffers.close(p.worker)
-	p.worker.Close()
+	p.buffers.close(p.context)
+	p.context.Close()
 	releaseHeap()
 	return err
-}
-
-// stop ends all that UCX does for the port.
-func (p *port) stop() {
-	for key := range p.keys {
-		p.worker.FreeKey(key.handle)
-	}
-	clear(p.keys)
-	p.worker.Stop()
-	for _, k := range p.byTag {
-		k.fail(ucp.ErrStopped)
-	}
 }

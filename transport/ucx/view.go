@@ -35,7 +35,7 @@ func (p *port) viewOf(b []byte) (*view, ucp.Span) {
 			return nil, ucp.Span{}
 		}
 		v := &view{place: place, origin: b[:1], span: ucp.Span{Bytes: memory}}
-		v.span.Registration, _ = p.worker.Register(memory, false) // without, UCX registers each piece
+		v.span.Registration, _ = p.context.Register(memory, false) // without, UCX registers each piece
 		i, p.views = len(p.views), append(p.views, v)
 	}
 	v := p.views[i]
@@ -58,7 +58,7 @@ func (p *port) dropViews(which func(*view) bool) {
 			i++
 		} else {
 			p.views = slices.Delete(p.views, i, i+1)
-			p.worker.Unregister(v.span.Registration)
+			p.context.Unregister(v.span.Registration)
 			unmap(v.span.Bytes)
 		}
 	}

@@ -63,11 +63,11 @@ func (p *port) expose(region transport.Region, memory []byte) (_ *window, err er
 		return nil, err
 	}
 	var packed []byte
-	if w.registration, err = p.worker.Register(w.mapping, true); err == nil {
-		packed, err = p.worker.PackKey(w.registration)
+	if w.registration, err = p.context.Register(w.mapping, true); err == nil {
+		packed, err = p.context.PackKey(w.registration)
 	}
 	if err != nil {
-		p.worker.Unregister(w.registration)
+		p.context.Unregister(w.registration)
 		unmap(w.mapping)
 		return nil, err
 	}
@@ -93,14 +93,16 @@ func (p *port) revoke(region transport.Region) {
 	}
 	delete(p.windows, region)
 	if blank(w.mapping) != nil {
-		p.stop() // so that no late put arrives
+		for each := range p.workers {
+			each.stop() // so that no late put arrives
+		}
 	}
-	p.worker.Unregister(w.registration)
+	p.context.Unregister(w.registration)
 }
 
 // A remoteKey is a peer's window. It is the Mapping of the [transport.Remote].
 type remoteKey struct {
-	port    *port
+	worker  *worker
 	handle  ucp.Key
 	address uint64
 	size    int
@@ -138,18 +140,17 @@ func (k *link) unpack(b []byte, size int) (*remoteKey, error) {
 	if len(b) < windowHead || le.Uint64(b[8:]) != uint64(size) {
 		return nil, fmt.Errorf("a key for %d bytes whose window is another", size)
 	}
-	p := k.port
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	k.port.mu.Lock()
+	defer k.port.mu.Unlock()
 	if k.failure != nil {
 		return nil, fmt.Errorf("%w: %w", transport.ErrLost, k.failure)
 	}
-	handle, err := p.worker.UnpackKey(k.endpoint, b[windowHead:])
+	handle, err := k.worker.UnpackKey(k.endpoint, b[windowHead:])
 	if err != nil {
 		return nil, err
 	}
-	key := &remoteKey{port: p, handle: handle, address: le.Uint64(b), size: size, users: 1}
-	p.keys[key] = true
+	key := &remoteKey{worker: k.worker, handle: handle, address: le.Uint64(b), size: size, users: 1}
+	k.worker.keys[key] = true
 	return key, nil
 }
 
@@ -161,16 +162,16 @@ func (r *remoteKey) at(offset int) ucp.Target {
 func (r *remoteKey) lend(f *flight) { f.key, r.users = r, r.users+1 }
 
 func (r *remoteKey) drop() {
-	if r.users--; r.users == 0 && r.port.keys[r] {
-		delete(r.port.keys, r)
-		r.port.worker.FreeKey(r.handle)
+	if r.users--; r.users == 0 && r.worker.keys[r] {
+		delete(r.worker.keys, r)
+		r.worker.FreeKey(r.handle)
 	}
 }
 
 // Close implements [io.Closer].
 func (r *remoteKey) Close() error {
-	r.port.mu.Lock()
-	defer r.port.mu.Unlock()
+	r.worker.port.mu.Lock()
+	defer r.worker.port.mu.Unlock()
 	r.drop()
 	return nil
 }

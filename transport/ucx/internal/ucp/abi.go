@@ -108,6 +108,8 @@ const (
 	requestFlags        = 1 << 4
 	requestKind         = 1 << 6
 	requestRegistration = 1 << 8
+	requestAlways       = 1 << 16 // return one even if it has ended
+	requestPrompt       = 1 << 17 // be done with the source soon
 )
 
 type messageInfo struct {

@@ -36,6 +36,7 @@ var (
 		"localRead": "UCP_MEM_MAP_PROT_LOCAL_READ", "localWrite": "UCP_MEM_MAP_PROT_LOCAL_WRITE",
 		"remoteRead": "UCP_MEM_MAP_PROT_REMOTE_READ", "remoteWrite": "UCP_MEM_MAP_PROT_REMOTE_WRITE",
 		"requestFlags": "UCP_OP_ATTR_FIELD_FLAGS", "requestKind": "UCP_OP_ATTR_FIELD_MEMORY_TYPE", "requestRegistration": "UCP_OP_ATTR_FIELD_MEMH",
+		"requestAlways": "UCP_OP_ATTR_FLAG_NO_IMM_CMPL", "requestPrompt": "UCP_OP_ATTR_FLAG_FAST_CMPL",
 	}
 	cTypes = map[string]cType{
 		"status":        {of: status(0), name: "ucs_status_t", whole: true},
@@ -86,6 +87,8 @@ var cFunctions = map[string]string{
 	"ucp_tag_send_nbx":           "void*: ucp_ep_h, const void*, size_t, uint64_t, const ucp_request_param_t*",
 	"ucp_tag_probe_nb":           "ucp_tag_message_h: ucp_worker_h, uint64_t, uint64_t, int, ucp_tag_recv_info_t*",
 	"ucp_tag_msg_recv_nbx":       "void*: ucp_worker_h, void*, size_t, ucp_tag_message_h, const ucp_request_param_t*",
+	"ucp_tag_recv_nbx":           "void*: ucp_worker_h, void*, size_t, uint64_t, uint64_t, const ucp_request_param_t*",
+	"ucp_tag_recv_request_test":  "ucs_status_t: void*, ucp_tag_recv_info_t*",
 	"ucp_put_nbx":                "void*: ucp_ep_h, const void*, size_t, uint64_t, ucp_rkey_h, const ucp_request_param_t*",
 	"ucp_get_nbx":                "void*: ucp_ep_h, void*, size_t, uint64_t, ucp_rkey_h, const ucp_request_param_t*",
 	"ucp_request_check_status":   "ucs_status_t: void*",

@@ -33,15 +33,15 @@ func (r *Reach) add(transport string, minor uint32) {
 	r.RMA = r.RMA || isRDMA(transport) || transport == "cma" && minor >= crossMemoryRMA
 }
 
-// Resources are what a worker has to choose from.
+// Resources are what a context has to choose from.
 type Resources struct {
 	Devices []string // its RDMA devices or, if it has none, its interfaces but loopback
 	Reach   Reach    // the most that an endpoint may have
 }
 
-// Resources returns the worker's.
-func (w *Worker) Resources() Resources {
-	return resourcesIn(printed(c.printContext, w.context), loaded.minor)
+// Resources returns the context's.
+func (x *Context) Resources() Resources {
+	return resourcesIn(printed(c.printContext, x.handle), loaded.minor)
 }
 
 func resourcesIn(text string, minor uint32) (r Resources) {

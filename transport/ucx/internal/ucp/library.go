@@ -22,8 +22,8 @@ var c struct {
 	connect, disconnect, printEndpoint, flush  function
 	register, unregister                       function
 	keyPack, keyRelease, keyUnpack, keyDestroy function
-	send, probe, receive, put, get             function
-	requestStatus, requestFree                 function
+	send, probe, receive, expect, put, get     function
+	requestStatus, receiveStatus, requestFree  function
 	onError                                    function // Go's, for UCX to call
 }
 
@@ -42,6 +42,7 @@ var (
 		"ucp_mem_map": &c.register, "ucp_mem_unmap": &c.unregister,
 		"ucp_rkey_pack": &c.keyPack, "ucp_rkey_buffer_release": &c.keyRelease, "ucp_ep_rkey_unpack": &c.keyUnpack, "ucp_rkey_destroy": &c.keyDestroy,
 		"ucp_tag_send_nbx": &c.send, "ucp_tag_probe_nb": &c.probe, "ucp_tag_msg_recv_nbx": &c.receive,
+		"ucp_tag_recv_nbx": &c.expect, "ucp_tag_recv_request_test": &c.receiveStatus,
 		"ucp_put_nbx": &c.put, "ucp_get_nbx": &c.get,
 		"ucp_request_check_status": &c.requestStatus, "ucp_request_free": &c.requestFree,
 	}
@@ -103,8 +104,10 @@ func (s status) Error() string { return goString(c.statusString.call(uintptr(s))
 
 // check turns what a function returned as its status into an error.
 func check(what string, result uintptr) error {
-	if s := status(result); s != statusOK {
-		return fmt.Errorf("UCX cannot %s: %w", what, s)
+	if status(result) == statusOK {
+		return nil
 	}
-	return nil
+	return status(result).explain(what)
 }
+
+func (s status) explain(what string) error { return fmt.Errorf("UCX cannot %s: %w", what, s) }

@@ -17,8 +17,8 @@ type Span struct {
 }
 
 // Register registers memory that does not move. Peers may read it, as a rendezvous does, and perhaps write.
-func (w *Worker) Register(b []byte, peersWrite bool) (Registration, error) {
-	p := &w.shared.mapping
+func (x *Context) Register(b []byte, peersWrite bool) (Registration, error) {
+	p := &x.params.mapping
 	*p = mapParams{
 		mask: mapAddress | mapLength | mapAccess | mapKind, address: elem.Address(b), length: uintptr(len(b)),
 		access: localRead | localWrite | remoteRead, kind: hostMemory,
@@ -26,33 +26,33 @@ func (w *Worker) Register(b []byte, peersWrite bool) (Registration, error) {
 	if peersWrite {
 		p.access |= remoteWrite
 	}
-	handle, err := w.create("register memory", c.register, w.context, at(p))
+	handle, err := x.create("register memory", c.register, x.handle, at(p))
 	return Registration(handle), err
 }
 
-// Unregister undoes [Worker.Register].
-func (w *Worker) Unregister(r Registration) {
+// Unregister undoes [Context.Register].
+func (x *Context) Unregister(r Registration) {
 	if r != 0 {
-		w.call(c.unregister, w.context, uintptr(r))
+		x.call(c.unregister, x.handle, uintptr(r))
 	}
 }
 
 // PackKey returns what a peer needs to reach registered memory.
-func (w *Worker) PackKey(r Registration) ([]byte, error) {
-	results := &w.shared.results
-	if err := check("make a key", w.call(c.keyPack, w.context, uintptr(r), at(&results[0]), at(&results[1]))); err != nil {
+func (x *Context) PackKey(r Registration) ([]byte, error) {
+	results := &x.params.results
+	if err := check("make a key", x.call(c.keyPack, x.handle, uintptr(r), at(&results[0]), at(&results[1]))); err != nil {
 		return nil, err
 	}
-	defer w.call(c.keyRelease, results[0])
+	defer x.call(c.keyRelease, results[0])
 	return bytes.Clone(foreign(results[0], int(results[1]))), nil
 }
 
 // A Key lets one endpoint reach its peer's memory.
 type Key uintptr
 
-// UnpackKey opens what the peer's [Worker.PackKey] returned.
+// UnpackKey opens what the peer's [Context.PackKey] returned.
 func (w *Worker) UnpackKey(e Endpoint, packed []byte) (Key, error) {
-	if w.worker == 0 {
+	if w.handle == 0 {
 		return 0, ErrStopped
 	}
 	// UCX is not told the length. It follows a mask of 64 parts, each of which has one byte for its own.
@@ -67,7 +67,7 @@ func (w *Worker) UnpackKey(e Endpoint, packed []byte) (Key, error) {
 
 // FreeKey frees a key that no request uses.
 func (w *Worker) FreeKey(k Key) {
-	if w.worker != 0 {
+	if w.handle != 0 {
 		w.call(c.keyDestroy, uintptr(k))
 	}
 }

@@ -58,21 +58,27 @@ var atOpen = []setting{
 	{"TCP_RX_SEG_SIZE", "132K", true},
 }
 
-// openSettings returns those of a worker that keeps to some devices, or to none in particular.
-func openSettings(devices string) []setting {
+// openSettings returns those of a context that keeps to some devices, or to none in particular.
+func openSettings(devices string, queues bool) []setting {
 	settings := slices.Clone(atOpen)
 	if devices != "" {
 		settings = append(settings, setting{"NET_DEVICES", devices, true})
 	}
-	// UCX also leaves out its queues in shared memory, and with reason: all senders share a receiver's,
-	// and one that is killed while it writes there blocks it for good. They are used if nothing else may be.
-	if onlySharedMemory.MatchString(os.Getenv("UCX_TLS")) {
-		settings = append(settings, setting{"MM_ERROR_HANDLING", "y", false})
+	useQueues := "n"
+	if queues {
+		useQueues = "y"
+	}
+	for _, transport := range []string{"POSIX", "SYSV", "XPMEM"} {
+		settings = append(settings, setting{transport + "_ERROR_HANDLING", useQueues, true})
 	}
 	return settings
 }
 
-var onlySharedMemory = regexp.MustCompile(`^((sm|shm|mm|posix|sysv|xpmem|cma|knem|self)(,|$))+$`)
+// onlySharedMemory reports whether UCX may use nothing else. Only then is it given its queues there, which
+// it leaves out where failures are to be reported; see [Context.Queues].
+func onlySharedMemory() bool { return sharedMemoryList.MatchString(os.Getenv("UCX_TLS")) }
+
+var sharedMemoryList = regexp.MustCompile(`^((sm|shm|mm|posix|sysv|xpmem|cma|knem|self)(,|$))+$`)
 
 // withSettings calls fn while C's environment has the settings, which is the one way in which every
 // release takes them all. Go's environment, which the program sees and its children get, is a copy.
