@@ -72,6 +72,9 @@ func (h *Host) configure(hosts []*Host) {
 // Addr returns the address of the host's eth0, in the subnet 192.0.2.0/24.
 func (h *Host) Addr() netip.Addr { return netip.AddrFrom4([4]byte{192, 0, 2, byte(h.index + 1)}) }
 
+// Namespace returns the file of the host's network namespace.
+func (h *Host) Namespace() string { return "/var/run/netns/" + h.namespace }
+
 func (h *Host) mac() net.HardwareAddr { return net.HardwareAddr{2, 0, 0, 0, 0, byte(h.index + 1)} }
 
 // port returns the name of the bridge's end of the host's link.

@@ -13,8 +13,15 @@ import (
 
 func init() { ucx.Need = testucx.Need }
 
+func newTransport() transport.Transport { return ucx.New() }
+
 func TestConformance(t *testing.T) {
 	testucx.Need(t)
 	defer goleak.VerifyNone(t)
-	conformance.Run(t, func() transport.Transport { return ucx.New() }, conformance.ReadsAfterCancel)
+	conformance.Run(t, newTransport, conformance.ReadsAfterCancel)
+}
+
+func TestConformanceBetweenHosts(t *testing.T) {
+	testucx.Need(t)
+	conformance.RunBetweenHosts(t, newTransport, conformance.ReadsAfterCancel)
 }

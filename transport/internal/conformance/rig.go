@@ -30,6 +30,7 @@ type rig struct {
 
 // A side is one rank of a rig, and its lane's sink.
 type side struct {
+	host      *host
 	local     transport.Local
 	endpoints *transport.Endpoints
 	lane      transport.Lane
@@ -71,8 +72,8 @@ type outcome struct {
 
 func (o *outcome) Complete(err error) { o.calls, o.err = o.calls+1, err }
 
-func newRig(t *testing.T, kind transport.Transport, shared bool) *rig {
-	r := &rig{t: t, a: new(side), b: new(side), shared: shared, entropy: rand.NewChaCha8([32]byte{})}
+func newRig(t *testing.T, hosts [2]*host, kind transport.Transport, shared bool) *rig {
+	r := &rig{t: t, a: &side{host: hosts[0]}, b: &side{host: hosts[1]}, shared: shared, entropy: rand.NewChaCha8([32]byte{})}
 	jobs, err := bootstrap.Local(t.Context(), 2, bootstrap.Options{})
 	require.NoError(t, err)
 	bellOut, bellIn, err := os.Pipe() // never rung, since the rig never arms a lane
@@ -82,10 +83,11 @@ func newRig(t *testing.T, kind transport.Transport, shared bool) *rig {
 	var connects errgroup.Group
 	for rank, s := range sides {
 		s.local = transport.Local{
-			Rank: rank, Network: jobs[rank], Memory: new(transport.Registry),
+			Rank: rank, Network: s.host.network(jobs[rank]), Memory: new(transport.Registry),
 			Wake: func() {}, WakeFD: int(bellIn.Fd()), Called: func(int) {},
 		}
 		connects.Go(func() (err error) {
+			defer s.host.enter()()
 			s.endpoints, err = transport.Connect(t.Context(), &s.local, jobs[rank].Exchange, []transport.Transport{inproc.New(), kind})
 			return err
 		})
@@ -109,6 +111,7 @@ func newRig(t *testing.T, kind transport.Transport, shared bool) *rig {
 
 func (s *side) poll() {
 	if s.ended == nil {
+		defer s.host.enter()()
 		_, s.ended = s.lane.Poll(s)
 	}
 }

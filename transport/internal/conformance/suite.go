@@ -20,6 +20,10 @@ const ReadsAfterCancel Leeway = iota
 // Run tests a transport, on ordinary memory and on that of memory.Make. Both ranks open the value that
 // newTransport returns.
 func Run(t *testing.T, newTransport func() transport.Transport, leeway ...Leeway) {
+	run(t, newTransport, [2]*host{}, leeway)
+}
+
+func run(t *testing.T, newTransport func() transport.Transport, hosts [2]*host, leeway []Leeway) {
 	for name, test := range map[string]func(*rig){
 		"messages arrive whole and in order":   messagesArriveInOrder,
 		"a sink may keep only part":            sinkKeepsPart,
@@ -52,7 +56,7 @@ func Run(t *testing.T, newTransport func() transport.Transport, leeway ...Leeway
 	} {
 		for _, shared := range []bool{false, true} {
 			t.Run(fmt.Sprintf("%s/shared=%t", name, shared), func(t *testing.T) {
-				r := newRig(t, newTransport(), shared)
+				r := newRig(t, hosts, newTransport(), shared)
 				r.leeway = leeway
 				test(r)
 			})
