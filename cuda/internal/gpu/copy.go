@@ -19,7 +19,6 @@ type copier struct {
 	stream  driver.Stream
 	mark    Mark
 	list    kernels.List
-	room    []byte // for the list
 	uploads []byte
 	batch   [3][]uintptr
 }
@@ -38,8 +37,8 @@ func newCopier() (*copier, error) {
 	if err != nil {
 		return nil, errors.Join(err, driver.FreePinned(pinned))
 	}
-	uploads, list := pinned[MarkSize:][:0:maxUploads], kernels.List{Moves: make([]kernels.Move, 0, maxList)}
-	return &copier{stream: stream, mark: NewMark(pinned), list: list, room: pinned[MarkSize+maxUploads:], uploads: uploads}, nil
+	uploads, list := pinned[MarkSize:][:0:maxUploads], kernels.List{Moves: elem.Slice[kernels.Move](pinned[MarkSize+maxUploads:])[:0]}
+	return &copier{stream: stream, mark: NewMark(pinned), list: list, uploads: uploads}, nil
 }
 
 // withCopier calls fn with the context current, and waits for what it has queued.
@@ -84,8 +83,8 @@ func (g *GPU) upload(c *copier, dst, src []byte) error {
 const largeMove = 8 << 20
 
 func (g *GPU) submit(c *copier) error {
-	if n := uintptr(len(c.list.Moves)); n > 1 && c.list.Total < n*largeMove {
-		return g.Kernels.CopyPinned(c.stream, &c.list, c.room)
+	if len(c.list.Moves) > 1 && c.list.MeanBelow(largeMove) {
+		return g.Kernels.CopyPinned(c.stream, &c.list)
 	}
 	dsts, srcs, sizes := c.batch[0][:0], c.batch[1][:0], c.batch[2][:0]
 	for _, m := range c.list.Moves {
@@ -173,13 +172,13 @@ func (g *GPU) gather(l *kernels.List, list []transport.Segment, get bool) (n int
 		return 0
 	}
 	free := l.Moves[len(l.Moves):maxList]
-	n, total, longest := g.translate(free, list[:min(len(list), len(free))])
+	n, sizes := g.translate(free, list[:min(len(list), len(free))])
 	if get {
 		for i := range free[:n] {
 			free[i].Dst, free[i].Src = free[i].Src, free[i].Dst
 		}
 	}
-	l.Moves, l.Total, l.Longest = l.Moves[:len(l.Moves)+n], l.Total+total, max(l.Longest, longest)
+	l.Moves, l.Sizes = l.Moves[:len(l.Moves)+n], l.Sizes|sizes
 	return n
 }
 
@@ -187,20 +186,20 @@ func (g *GPU) gather(l *kernels.List, list []transport.Segment, get bool) (n int
 // so that all it needs stays in registers.
 //
 //go:noinline
-func (g *GPU) translate(moves []kernels.Move, list []transport.Segment) (n int, total, longest uintptr) {
+func (g *GPU) translate(moves []kernels.Move, list []transport.Segment) (n int, sizes uintptr) {
 	remote := list[0].Remote
 	base := elem.Address(remote.Mapped)
 	moves = moves[:len(list)]
 	for i := range list {
 		s, m := &list[i], &moves[i]
 		size := uintptr(len(s.Local))
-		if on, ok := s.Device.(*GPU); !ok || on != g || size == 0 || s.Remote != remote {
-			return i, total, longest
+		if on, _ := s.Device.(*GPU); on != g || size == 0 || s.Remote != remote {
+			return i, sizes
 		}
 		m.Dst, m.Src, m.Size = base+uintptr(s.Offset), elem.Address(s.Local), size
-		total, longest = total+size, max(longest, size)
+		sizes |= size
 	}
-	return len(list), total, longest
+	return len(list), sizes
 }
 
 // copyAcross copies a segment that is not on this GPU on both sides.

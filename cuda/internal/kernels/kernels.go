@@ -65,19 +65,31 @@ type Move struct{ Dst, Src, Size uintptr }
 
 // A List is moves that may take place in any order.
 type List struct {
-	Moves          []Move
-	Total, Longest uintptr
+	Moves []Move
+	Sizes uintptr // the union of their bits: no less than the longest, and less than twice that
 }
 
 // Add adds a move that is not empty, and returns how many there are.
 func (l *List) Add(dst, src, size uintptr) int {
 	l.Moves = append(l.Moves, Move{dst, src, size})
-	l.Total, l.Longest = l.Total+size, max(l.Longest, size)
+	l.Sizes |= size
 	return len(l.Moves)
 }
 
 // Reset empties the list.
-func (l *List) Reset() { l.Moves, l.Total, l.Longest = l.Moves[:0], 0, 0 }
+func (l *List) Reset() { l.Moves, l.Sizes = l.Moves[:0], 0 }
+
+// MeanBelow reports whether the moves are shorter than size on average.
+func (l *List) MeanBelow(size uintptr) bool {
+	if l.Sizes < size {
+		return true
+	}
+	var total uintptr
+	for _, m := range l.Moves {
+		total += m.Size
+	}
+	return total < size*uintptr(len(l.Moves))
+}
 
 // inlineMoves is how many moves travel with a launch.
 const inlineMoves = 160
@@ -93,23 +105,21 @@ func (s *Set) Copy(stream driver.Stream, l *List, abort uintptr) error {
 		args := []moves{{abort: abort}}
 		n := copy(args[0].moves[:], list)
 		args[0].count, list = uintptr(n), list[n:]
-		if err := s.copy.Launch(stream, s.copyGrid(n, l.Longest), [3]int{blockSize, 1, 1}, 0, elem.Bytes(args)); err != nil {
+		if err := s.copy.Launch(stream, s.copyGrid(n, l.Sizes), [3]int{blockSize, 1, 1}, 0, elem.Bytes(args)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// CopyPinned is [Set.Copy] by one launch, through pinned room for the list, which stays in use meanwhile.
-func (s *Set) CopyPinned(stream driver.Stream, l *List, room []byte) error {
+// CopyPinned is [Set.Copy] by one launch, of a list in pinned memory, which stays in use meanwhile.
+func (s *Set) CopyPinned(stream driver.Stream, l *List) error {
 	n := len(l.Moves)
 	if n <= inlineMoves {
 		return s.Copy(stream, l, 0)
 	}
-	// A list that was built in the room would wait for each line that the last kernel has read.
-	copy(room, elem.Bytes(l.Moves))
 	const blockRows = 8
-	grid, args := s.copyGrid(n, l.Longest), []uintptr{elem.Address(room), uintptr(n)}
+	grid, args := s.copyGrid(n, l.Sizes), []uintptr{elem.Address(elem.Bytes(l.Moves)), uintptr(n)}
 	grid[1] = (grid[1] + blockRows - 1) / blockRows
 	return s.copyList.Launch(stream, grid, [3]int{blockSize / 2, blockRows, 1}, 0, elem.Bytes(args))
 }
