@@ -22,7 +22,9 @@ import (
 //go:embed testdata/kernels.ptx
 var testKernels []byte
 
-func TestMain(m *testing.M) { testgpu.Main(m, "testdata/kernels.cu", "testdata/released/ring.cu") }
+func TestMain(m *testing.M) {
+	testgpu.Main(m, "testdata/kernels.cu", "testdata/released/ring.cu", "testdata/released/second/ring.cu")
+}
 
 func open(t testing.TB, ordinal int) *cuda.Device {
 	testgpu.Need(t)
@@ -102,7 +104,7 @@ func newRig(ctx context.Context, t testing.TB, c *comm.Comm, ordinal int) *rig {
 	require.NoError(t, err)
 	r.module, err = r.gpu.Load(testKernels)
 	require.NoError(t, err)
-	for _, name := range []string{"empty", "fill", "pingpong", "greet", "await", "hail", "stray"} {
+	for _, name := range []string{"empty", "fill", "pingpong", "greet", "await", "collect", "dispatch", "hail", "stray"} {
 		r.kernel(name) // loading one later would wait for those that run
 	}
 	r.d, err = devcomm.New(ctx, c, devcomm.Requirements{Device: r.gpu, Connection: devcomm.ConnectFull, Signals: 2, Counters: 1, WorldBarriers: 1})

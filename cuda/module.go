@@ -25,10 +25,7 @@ func (d *Device) Load(ptx []byte) (*Module, error) {
 	}); err != nil {
 		return nil, err
 	}
-	var err error
-	if m.dismiss, err = gpucomm.Admit(ptx); err != nil {
-		return nil, errors.Join(wrap("load", err), m.Close())
-	}
+	m.dismiss = gpucomm.Admit(ptx)
 	return m, nil
 }
 

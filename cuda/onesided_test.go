@@ -134,7 +134,7 @@ func (r *rig) proxy(w gin.Window[int64]) (*cuda.Proxy, cuda.KernelWindow) {
 }
 
 func TestKernelsPutAndSignal(t *testing.T) {
-	for _, words := range []uint64{3, 5000} {
+	for _, words := range []uint64{1, 3, 5000} {
 		t.Run(fmt.Sprint(words), func(t *testing.T) {
 			onGPU(t, 2, func(r *rig) {
 				w, outcome := r.window(2*int(words)), upload(r, []uint64{0})

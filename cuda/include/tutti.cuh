@@ -39,20 +39,45 @@ struct Request {
 	char data[inlineSize];
 };
 
+// A Pair crosses the bus by one access, which from compute capability 7.0 on cannot be torn.
+struct alignas(16) Pair {
+	u64 low, high;
+};
+
+// A Sector has one pair, since two loads from the same 32 bytes would cross one after the other.
+struct alignas(32) Sector : Pair {};
+
+struct Inbox {
+	volatile u64 status;
+	volatile unsigned receipt;
+	char padding[116];
+	Sector to, data, signal, unused;
+	Sector body[inlineSize / sizeof(Pair)];
+};
+
 struct Ring {
 	volatile u64 served, failed;
 	char padding[240];
 	Request requests[slots];
+	Pair postcards[slots][4]; // a ticket has either a request or one of these
+	Inbox inbox;
 };
 
 // State is in the GPU's own memory, which is much nearer than the ring.
 struct State {
 	u64 tickets;
 	volatile u64 served; // the ring has had this many, at least
-	const volatile u64 *shares;
+	const u64 *zeros;    // which earlier versions of this file add to a signal
 
 	// Then follows for each rank: this one's share of the first of its signals, or null.
 	__device__ u64 *volatile &route(int peer) { return ((u64 *volatile *)(this + 1))[peer]; }
+};
+
+// An Annex follows the routes.
+struct Annex {
+	const volatile u64 *words, *shares; // of the signals
+	u64 baton;                          // the inbox's status; odd while a listener has it
+	u64 scratch[inlineSize / 8];
 };
 
 } // namespace detail
@@ -63,7 +88,7 @@ struct Context {
 	detail::Ring *ring;
 	detail::State *state;
 	const volatile unsigned *abort; // the communicator has ended; all other ranks have left
-	const volatile u64 *signals;
+	const volatile u64 *signals;    // the words; where there are shares, sums that lag behind
 	int rank, size, signalCount, sharesEach;
 };
 
@@ -76,13 +101,45 @@ struct Window {
 
 namespace detail {
 
-// fence leaves a remark in the PTX, by which the library knows that this module's waits count shares.
+// fence leaves a remark in the PTX, by which the library knows that this module does not wait for sums.
 __device__ inline void fence() {
 #ifdef __CUDA_ARCH__
-	asm volatile("// tutti: shares");
+	asm volatile("// tutti: annex");
 #endif
 	__threadfence_system();
 }
+
+// Older GPUs may tear a pair, and let the rest of a warp hold up one of its threads. So they use neither
+// postcards nor letters.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700
+constexpr bool modern = false;
+#else
+constexpr bool modern = true;
+#endif
+
+__device__ inline Pair load(const Pair &from) {
+	Pair p;
+#ifdef __CUDA_ARCH__
+	asm volatile("ld.volatile.v2.u64 {%0, %1}, [%2];" : "=l"(p.low), "=l"(p.high) : "l"(&from) : "memory");
+#else
+	p.high = *(const volatile u64 *)&from.high;
+	__threadfence();
+	p.low = *(const volatile u64 *)&from.low;
+#endif
+	return p;
+}
+
+__device__ inline void store(Pair &to, Pair p) {
+#ifdef __CUDA_ARCH__
+	asm volatile("st.volatile.v2.u64 [%0], {%1, %2};" : : "l"(&to), "l"(p.low), "l"(p.high) : "memory");
+#else
+	*(volatile u64 *)&to.low = p.low;
+	__threadfence();
+	*(volatile u64 *)&to.high = p.high;
+#endif
+}
+
+__device__ inline Annex *annex(const Context &c) { return (Annex *)&c.state->route(c.size); }
 
 __device__ inline bool ended(const Context &c) { return c.abort[0] | c.ring->failed; }
 
@@ -93,15 +150,22 @@ __device__ inline bool await(const Context &c, u64 served) {
 	return true;
 }
 
-// begin returns the slot for a request, or null.
-__device__ inline Request *begin(const Context &c, u64 *ticket, int kind) {
+// claim takes the next ticket, and waits until its slot is free.
+__device__ inline bool claim(const Context &c, u64 *ticket) {
 	u64 served = c.state->served;
 	*ticket = atomicAdd(&c.state->tickets, 1ULL);
 	if (*ticket - served >= slots) {
 		if (!await(c, *ticket + 1 - slots))
-			return nullptr;
+			return false;
 		c.state->served = c.ring->served;
 	}
+	return true;
+}
+
+// begin returns the slot for a request, or null.
+__device__ inline Request *begin(const Context &c, u64 *ticket, int kind) {
+	if (!claim(c, ticket))
+		return nullptr;
 	Request *r = &c.ring->requests[*ticket % slots];
 	r->kind = kind;
 	return r;
@@ -133,8 +197,31 @@ __device__ inline void copy(char *dst, const char *src, u64 size, unsigned first
 		dst[i] = src[i];
 }
 
+// isNear reports whether a signal to a peer may have to vouch for this GPU's stores to that peer's memory.
+__device__ inline bool isNear(const Context &c, int peer) { return c.sharesEach ? peer / c.sharesEach == c.rank / c.sharesEach : peer == c.rank; }
+
+// post is request for a put of at most a word, to a peer that is not near. No order among its stores
+// matters, and all that it vouches for is in this GPU, so the cheaper fence will do.
+__device__ inline bool post(const Context &c, int peer, int dst, u64 dstOffset, const char *data, unsigned size, Signal then) {
+	u64 word = 0, ticket;
+	for (unsigned i = 0; i < size; i++)
+		word |= (u64)(unsigned char)data[i] << 8 * i;
+	if (!claim(c, &ticket))
+		return false;
+	Pair *card = c.ring->postcards[ticket % slots];
+	u64 stamp = (2 * ticket + 1) << 32;
+	__threadfence();
+	store(card[0], {word, stamp | size});
+	store(card[1], {dstOffset, stamp | (unsigned)dst});
+	store(card[2], {then.add, stamp | (unsigned)then.id});
+	store(card[3], {0, stamp | (unsigned)peer});
+	return true;
+}
+
 // request asks the proxy for a put. data, if not null, is the source, and fits the request.
 __device__ inline bool request(const Context &c, int peer, int dst, u64 dstOffset, int src, u64 srcOffset, const char *data, u64 size, Signal then) {
+	if (modern && (size == 0 || (data && size <= 8)) && !isNear(c, peer))
+		return post(c, peer, dst, dstOffset, data, size, then);
 	u64 ticket;
 	Request *r = begin(c, &ticket, Put);
 	if (!r)
@@ -155,15 +242,98 @@ __device__ inline bool request(const Context &c, int peer, int dst, u64 dstOffse
 	return true;
 }
 
-// reached loads several shares before it looks at any, so that they cross the bus together.
-__device__ inline bool reached(const Context &c, int id, const volatile u64 *share, u64 least) {
-	u64 word = c.signals[id], sum = 0;
-	for (int left = c.sharesEach; left > 0; left -= 4, share += 4) {
-		u64 s0 = share[0], s1 = left > 1 ? share[1] : 0, s2 = left > 2 ? share[2] : 0, s3 = left > 3 ? share[3] : 0;
-		sum += s0 + s1 + s2 + s3;
+// sum loads several shares before it looks at any, so that they cross the bus together.
+__device__ inline u64 sum(const volatile u64 *share, int n) {
+	u64 total = 0;
+#pragma unroll 1
+	for (; n > 0; n -= 4, share += 4) {
+		u64 s0 = share[0], s1 = n > 1 ? share[1] : 0, s2 = n > 2 ? share[2] : 0, s3 = n > 3 ? share[3] : 0;
+		total += s0 + s1 + s2 + s3;
 	}
-	return (long long)(word + sum - least) >= 0;
+	return total;
 }
+
+__device__ inline bool reached(u64 value, u64 least) { return (long long)(value - least) >= 0; }
+
+// A Letter is a short put from the network. Each pair ends with the turn that it is meant for.
+struct Letter {
+	Pair to;     // the address, and the size
+	Pair data;   // if they fit a word
+	Pair signal; // what the CPU's word will be, and which signal's that is
+
+	__device__ bool isFor(unsigned turn) const { return (to.high >> 32 == turn) & (data.high >> 32 == turn) & (signal.high >> 32 == turn); }
+	__device__ bool raises(int id) const { return (int)signal.high == id; }
+};
+
+// A Listener is a waiting thread that lands letters, several times as fast as the driver would.
+// A context has one at a time. The protocol is described with the other side, in Tutti's inbox.go.
+class Listener {
+public:
+	__device__ explicit Listener(const Context &c) : inbox(&c.ring->inbox), own(annex(c)) {}
+
+	__device__ bool listening() const { return turn % 2; }
+
+	// start makes this thread the listener, unless there is one.
+	__device__ void start() {
+		u64 old = modern ? atomicOr(&own->baton, 1ULL) : 1;
+		if (old % 2 == 0) {
+			turn = (unsigned)old + 1, landed = old >> 32;
+			inbox->status = status();
+		}
+	}
+
+	__device__ Letter peek() const { return {load(inbox->to), load(inbox->data), load(inbox->signal)}; }
+
+	__device__ bool has(const Letter &letter) const { return listening() && letter.isFor(turn); }
+
+	// land stores a letter's bytes. With last, it stops listening too.
+	__device__ void land(const Letter &letter, bool last) {
+		unpack((char *)letter.to.low, (unsigned)letter.to.high, letter.data.low);
+		landed++;
+		advance(last ? 1 : 2);
+		inbox->receipt = landed;
+	}
+
+	__device__ void stop() {
+		if (listening())
+			advance(1);
+	}
+
+private:
+	__device__ u64 status() const { return (u64)landed << 32 | turn; }
+
+	// advance ends a turn. Its fence takes a letter's bytes to the cache through which everything reads
+	// this GPU's memory, and has this thread read from there what the driver has landed before.
+	__device__ void advance(unsigned turns) {
+		turn += turns;
+		inbox->status = status();
+		__threadfence();
+		if (!listening())
+			*(volatile u64 *)&own->baton = status();
+	}
+
+	__device__ void unpack(char *dst, unsigned size, u64 word) {
+		if (size == 8 && (u64)dst % 8 == 0) {
+			*(u64 *)dst = word;
+			return;
+		}
+		own->scratch[0] = word;
+		if (size > 8) {
+			fence();
+#pragma unroll 1
+			for (unsigned i = 0; i * sizeof(Pair) < size; i += 2) { // more at a time would cost every kernel registers
+				Pair a = load(inbox->body[i]), b = load(inbox->body[i + 1]);
+				u64 *to = own->scratch + 2 * i;
+				to[0] = a.low, to[1] = a.high, to[2] = b.low, to[3] = b.high;
+			}
+		}
+		copy(dst, (const char *)own->scratch, size, 0, 1);
+	}
+
+	Inbox *inbox;
+	Annex *own;
+	unsigned turn = 0, landed = 0;
+};
 
 __device__ inline bool within(const Window &w, u64 offset, u64 size) { return offset <= w.size && size <= w.size - offset; }
 
@@ -241,13 +411,33 @@ template <typename T> __device__ bool put_value(const Context &c, int peer, cons
 __device__ inline bool wait(const Context &c, int id, u64 least) {
 	if (id < 0 || id >= c.signalCount)
 		return detail::call(c, detail::NoSuchSignal, 0, id);
-	const volatile u64 *shares = c.sharesEach ? c.state->shares + id * c.sharesEach : nullptr;
-	for (unsigned spins = 1; !detail::reached(c, id, shares, least); spins++) {
-		if (spins % 64 == 0 && (c.abort[1] || detail::ended(c)) && !detail::reached(c, id, shares, least))
-			return detail::call(c, detail::Deserted, 0, id);
+	const volatile u64 *word = c.signals + id, *shares = nullptr;
+	if (c.sharesEach) {
+		word = detail::annex(c)->words + id;
+		shares = detail::annex(c)->shares + id * c.sharesEach;
 	}
-	detail::fence();
-	return true;
+	detail::Listener listener(c);
+	bool hopeless = false;
+	for (unsigned spins = 0;; spins++) {
+		detail::Letter letter = listener.listening() ? listener.peek() : detail::Letter{};
+		u64 value = *word, shared = detail::sum(shares, c.sharesEach);
+		if (listener.has(letter)) {
+			bool last = letter.raises(id) && detail::reached(letter.signal.low + shared, least);
+			listener.land(letter, last);
+			if (last)
+				return true;
+		}
+		bool done = detail::reached(value + shared, least);
+		if (done || hopeless) {
+			listener.stop();
+			detail::fence();
+			return done || detail::call(c, detail::Deserted, 0, id);
+		}
+		if (spins % 64 == 0 && !listener.listening())
+			listener.start();
+		if (spins % 64 == 63)
+			hopeless = c.abort[1] || detail::ended(c); // but the signal may have come just before
+	}
 }
 
 // flush waits until this thread's earlier puts are visible at their targets.

@@ -45,6 +45,25 @@ extern "C" __global__ void greet(tutti::Context c, tutti::Window w, u64 offset, 
 
 extern "C" __global__ void await(tutti::Context c, int signal, u64 *outcome) { *outcome = 1 + tutti::wait(c, signal, 1); }
 
+// collect takes parcels of 1, 2, 3 and more bytes, which lie in a row. Each byte should be its parcel's size,
+// and is inverted. Parcels raise signal 0 in turn, and the threads share them out.
+extern "C" __global__ void collect(tutti::Context c, tutti::Window w, u64 before, u64 parcels, u64 *wrong) {
+	for (u64 size = 1 + threadIdx.x; size <= parcels && tutti::wait(c, 0, before + size); size += blockDim.x) {
+		volatile unsigned char *parcel = (unsigned char *)w.local + size * (size - 1) / 2;
+		for (u64 i = 0; i < size; i++) {
+			if (parcel[i] != size)
+				atomicAdd(wrong, 1ULL);
+			parcel[i] = ~size;
+		}
+	}
+}
+
+// dispatch puts parcels of those sizes from its own window, where they lie in the same places.
+extern "C" __global__ void dispatch(tutti::Context c, tutti::Window w, int peer, u64 parcels) {
+	for (u64 size = 1, at = 0; size <= parcels && tutti::put(c, peer, w, at, w, at, size, {0, 1}); size++)
+		at += size;
+}
+
 // hail has each thread add to a signal of every rank, some times over.
 extern "C" __global__ void hail(tutti::Context c, int signal, u64 add, int times) {
 	for (int i = 0; i < times * c.size; i++)

@@ -53,7 +53,8 @@ type Session struct {
 
 	// These are indexed by context times the number for each, plus the identifier.
 	signals, shadows, counters []atomic.Uint64
-	shares                     []atomic.Uint64 // see shares.go
+	shares, sums               []atomic.Uint64 // see shares.go
+	summing                    sync.Mutex      // is held to store a sum
 	signalWindow               *Window
 
 	closed  atomic.Bool
@@ -120,15 +121,14 @@ func (s step) furnish(ctx context.Context, session *Session) error {
 		backends = s.backends
 	}
 	room, signals := mostContexts(config.Contexts, backends), config.Signals+config.Reserved
-	region, owned, err := s.signalMemory(room*signals*(1+config.sharesEach()), config.Join != nil)
+	region, owned, err := s.signalMemory(room*signals*config.wordsEach(), config.Join != nil)
 	if err := s.agree(ctx, err); err != nil {
 		return errors.Join(err, memory.Buffer[uint64](region).Free())
 	}
 	if session.signalWindow, err = s.share(ctx, session, region, owned); err != nil {
 		return err
 	}
-	words := elem.Slice[atomic.Uint64](region.Bytes())
-	session.signals, session.shares = words[:room*signals], words[room*signals:]
+	session.layOut(elem.Slice[atomic.Uint64](region.Bytes()), room*signals)
 	session.shadows, session.counters = make([]atomic.Uint64, room*signals), make([]atomic.Uint64, room*config.Counters)
 
 	rails := slices.Repeat([]int{mainRail}, config.Contexts)

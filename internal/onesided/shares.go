@@ -8,7 +8,12 @@ import (
 
 // A kernel's atomics on host memory are not atomic with respect to the CPU's, or to another GPU's. So on
 // a device each signal also has a share for every rank of the local team, to which only that rank's
-// kernels add. Its value is the sum of them all. The shares follow the signals in their memory.
+// kernels add. Its value is the sum of them all.
+//
+// Kernels that were compiled with an earlier header cannot find the shares. They wait for a copy of each
+// sum instead, which the session's guest keeps up to date.
+//
+// The memory of the signals has the CPU's words, then the shares, then the sums.
 
 // sharesEach returns how many shares a signal has. A rank without local peers does without, since a
 // second word makes a waiting kernel a microsecond slower.
@@ -17,6 +22,20 @@ func (c *Config) sharesEach() int {
 		return 0
 	}
 	return len(c.Local)
+}
+
+// wordsEach returns how many words a signal takes.
+func (c *Config) wordsEach() int {
+	if each := c.sharesEach(); each > 0 {
+		return 1 + each + 1
+	}
+	return 1
+}
+
+// layOut divides the memory of so many signals.
+func (s *Session) layOut(words []atomic.Uint64, signals int) {
+	end := signals * (1 + s.config.sharesEach())
+	s.signals, s.shares, s.sums = words[:signals], words[signals:end], words[end:]
 }
 
 // shared returns what kernels have added to one of the program's signals by their own stores.
@@ -35,10 +54,52 @@ func sum(words []atomic.Uint64) (total uint64) {
 	return total
 }
 
+func (c *Context) total(id int) uint64 {
+	return c.session.signals[c.firstSignal+id].Load() + c.shared(id)
+}
+
+// SumsLag reports whether [Context.Resum] has anything to do. It only loads atomics.
+func (c *Context) SumsLag() bool {
+	s := c.session
+	for id := 0; id < s.config.Signals && len(s.sums) > 0; id++ {
+		if s.sums[c.firstSignal+id].Load() != c.total(id) {
+			return true
+		}
+	}
+	return false
+}
+
+// Resum brings the sums of the context's signals up to date. Only the session's guest may call it.
+func (c *Context) Resum() { c.resum(0, c.session.config.Signals) }
+
+func (c *Context) resum(first, end int) {
+	s := c.session
+	if len(s.sums) == 0 {
+		return
+	}
+	s.summing.Lock() // or a sum from before a reset could be stored after it
+	defer s.summing.Unlock()
+	for id := first; id < end; id++ {
+		if word, total := &s.sums[c.firstSignal+id], c.total(id); word.Load() != total {
+			word.Store(total)
+		}
+	}
+}
+
+// catchUp waits for any signal that a kernel has seen before the CPU. A kernel that lands a put learns
+// of its signal with it, which the lane raises a moment later, under the same hold of the lock.
+func (c *Context) catchUp() {
+	if c.session.guest != nil {
+		c.hub.engine.Lock()
+		c.hub.engine.Unlock() //nolint:staticcheck // for the waiting alone
+	}
+}
+
 // A SignalLayout is where a context's signals lie in the memory of any rank's, in words.
 type SignalLayout struct {
 	First, Count int
 	FirstShare   int
+	FirstSum     int // First, if there are no shares
 	SharesEach   int
 	Mine         int // which of a signal's shares is this rank's
 }
@@ -46,7 +107,19 @@ type SignalLayout struct {
 // SignalLayout returns the context's.
 func (c *Context) SignalLayout() SignalLayout {
 	s, each := c.session, c.session.config.sharesEach()
-	return SignalLayout{c.firstSignal, s.config.Signals, len(s.signals) + c.firstSignal*each, each, c.hub.channel.Rank() - s.local[0]}
+	layout := SignalLayout{
+		First: c.firstSignal, Count: s.config.Signals, FirstShare: len(s.signals) + c.firstSignal*each, FirstSum: c.firstSignal,
+		SharesEach: each, Mine: c.hub.channel.Rank() - s.local[0],
+	}
+	if each > 0 {
+		layout.FirstSum += len(s.signals) + len(s.shares)
+	}
+	return layout
+}
+
+// Words returns the CPU's words of the context's signals, which last as long as the session's guest.
+func (c *Context) Words() []atomic.Uint64 {
+	return c.session.signals[c.firstSignal:][:c.session.config.Signals]
 }
 
 // SignalsOf returns the memory of all signals of a rank of the local team.

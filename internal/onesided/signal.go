@@ -63,11 +63,13 @@ func (c *Context) ReadSignal(id int, reset bool) (uint64, error) {
 		return 0, err
 	}
 	defer c.dropSignal()
+	c.catchUp()
 	signal, shared := &c.session.signals[c.firstSignal+id], c.shared(id)
 	value := signal.Load() + shared
 	if reset {
 		value = signal.Swap(-shared) + shared
 		c.session.shadows[c.firstSignal+id].Store(0)
+		c.resum(id, id+1)
 	}
 	c.orderAfterLanes()
 	return value, nil

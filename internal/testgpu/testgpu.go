@@ -69,6 +69,9 @@ func HasContext(card int) bool { return count(fmt.Sprint("contexts on card ", ca
 // Launches returns how many kernels the process has launched on a card of the fake driver.
 func Launches(card int) int { return count(fmt.Sprint("launches on card ", card)) }
 
+// Copies returns how many runs of memory the fake driver's copy engines have moved.
+func Copies() int { return count("copies") }
+
 // BatchCopies returns how often the process has made the fake driver's batch copy call.
 func BatchCopies() int { return count("batch copies") }
 

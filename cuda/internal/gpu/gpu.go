@@ -29,6 +29,7 @@ type GPU struct {
 	stages  pool[[]byte]
 	frees   atomic.Uint64 // allocations that have been freed
 	ipc     ipc
+	post    post
 }
 
 // opened has the GPUs in the order of their opening. It is the process's, as the driver's own state is.

@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/tutti-go/tutti/cuda/internal/driver"
@@ -16,52 +16,6 @@ import (
 	"github.com/tutti-go/tutti/memory"
 )
 
-// These mirror the structs in tutti.cuh.
-type (
-	// KernelContext is tutti::Context.
-	KernelContext struct {
-		Ring, State, Abort, Signals         uintptr
-		Rank, Size, SignalCount, SharesEach int32
-	}
-
-	// KernelWindow is tutti::Window.
-	KernelWindow struct {
-		Local, Peers, Size uintptr
-		ID                 int32
-		_                  int32
-	}
-
-	request struct {
-		ticket               atomic.Uint64 // its own, plus one, once the rest has been written
-		kind, peer           int32
-		dst, src             int32 // windows; a src of -1 is inline
-		signal, team         int32
-		add                  uint64
-		dstOffset, srcOffset uint64
-		size                 uint64
-		inline               [192]byte
-	}
-
-	ring struct {
-		served   atomic.Uint64
-		failed   atomic.Uint64
-		_        [240]byte
-		requests [256]request
-	}
-)
-
-// The words of a tutti::detail::State that do not start at zero.
-const sharesWord, firstRoute = 2, 3
-
-// The kinds of request.
-const (
-	requestPut = iota + 1
-	requestFlush
-	requestBarrier
-	requestNoSuchSignal // these two only have the proxy fail, and so say why a wait has
-	requestDeserted
-)
-
 // A Proxy carries out what kernels ask of one context.
 type Proxy struct {
 	member  *Member
@@ -69,8 +23,10 @@ type Proxy struct {
 	barrier func(ctx context.Context, team, id int) error
 	pinned  []byte
 	ring    *ring
-	state   *raw.Block // a tutti::detail::State
+	state   *raw.Block
 	serving sync.WaitGroup
+
+	closeInbox func()
 
 	mu      sync.Mutex
 	windows []onesided.View
@@ -88,31 +44,42 @@ func (m *Member) NewProxy(c *onesided.Context, barrier func(ctx context.Context,
 	if err := m.gpu.Do(m.signals.pin); err != nil {
 		return nil, arg, err
 	}
-	layout, me, state := c.SignalLayout(), m.comm.Rank(), make([]uintptr, firstRoute+m.comm.Size())
-	state[sharesWord] = m.signals.word(me, layout.FirstShare)
-	for rank := range m.signals {
-		if layout.SharesEach > 0 && c.Reaches(rank) == nil {
-			state[firstRoute+rank] = m.signals.word(rank, layout.FirstShare+layout.Mine)
-		}
-	}
 	p := &Proxy{member: m, context: c, barrier: barrier}
 	m.proxies = append(m.proxies, p)
+	layout, me := c.SignalLayout(), m.comm.Rank()
 	if p.pinned, err = m.gpu.AllocPinned(elem.SizeOf[ring]()); err == nil {
-		p.state, err = m.table(context.Background(), state)
-	}
-	if err == nil {
-		err = detours.add(p)
+		err = p.allocState(layout)
 	}
 	if err != nil {
 		return nil, arg, err
 	}
 	p.ring = elem.At[ring](p.pinned)
+	p.closeInbox = m.gpu.OpenInbox(&p.ring.inbox, c.Words(), m.stream)
+	m.proxied.Store(true)
 	p.serving.Go(p.serve)
 	return p, KernelContext{
 		Ring: elem.Address(p.pinned), State: elem.Address(p.state.Bytes), Abort: elem.Address(m.abort),
-		Signals: m.signals.word(me, layout.First),
+		Signals: m.signals.word(me, layout.FirstSum),
 		Rank:    int32(me), Size: int32(m.comm.Size()), SignalCount: int32(layout.Count), SharesEach: int32(layout.SharesEach),
 	}, nil
+}
+
+// allocState makes what kernels keep in the GPU's memory: a state, the routes, an annex and the zeros.
+func (p *Proxy) allocState(layout onesided.SignalLayout) (err error) {
+	m, me := p.member, p.member.comm.Rank()
+	routes := make([]uintptr, m.comm.Size())
+	for rank := range m.signals {
+		if layout.SharesEach > 0 && p.context.Reaches(rank) == nil {
+			routes[rank] = m.signals.word(rank, layout.FirstShare+layout.Mine)
+		}
+	}
+	image := slices.Concat(make([]byte, elem.SizeOf[state]()), elem.Bytes(routes),
+		elem.Bytes([]annex{{words: m.signals.word(me, layout.First), shares: m.signals.word(me, layout.FirstShare)}}))
+	if p.state, err = m.gpu.Alloc(len(image) + 8*layout.Count*layout.SharesEach); err != nil {
+		return err
+	}
+	elem.At[state](image).zeros = elem.Address(p.state.Bytes) + uintptr(len(image))
+	return memory.Copy(context.Background(), memory.Buffer[byte](raw.In(p.state, false)).Slice(0, len(image)), memory.Of(image))
 }
 
 // table returns a copy of some words on the GPU.
@@ -174,13 +141,12 @@ func (p *Proxy) Settle(ctx context.Context) error {
 func (p *Proxy) busy() bool {
 	p.mu.Lock() // or Close could free the ring
 	defer p.mu.Unlock()
-	return p.member.lifetime.Err() == nil && p.Ready()
+	return p.member.lifetime.Err() == nil && p.ring.pending()
 }
 
-// Ready implements [engine.Condition]: there is a request.
+// Ready implements [engine.Condition]: there is a request, or an older kernel may be waiting for a sum.
 func (p *Proxy) Ready() bool {
-	served := p.ring.served.Load()
-	return p.ring.requests[served%uint64(len(p.ring.requests))].ticket.Load() == served+1
+	return p.ring.pending() || olderModules.Load() > 0 && p.context.SumsLag()
 }
 
 // Drowsy implements [engine.Condition].
@@ -192,18 +158,21 @@ func (*Proxy) Stalled(time.Duration) time.Duration { return time.Millisecond }
 // serve waits in the engine, so that what arrives for kernels that wait lands without delay.
 func (p *Proxy) serve() {
 	m := p.member
-	engine := m.group().Channel().Engine()
+	engine, spare := m.group().Channel().Engine(), new(request)
 	for engine.Wait(m.lifetime, p) == nil && m.lifetime.Err() == nil {
-		r := &p.ring.requests[p.ring.served.Load()%uint64(len(p.ring.requests))]
+		if !p.ring.pending() {
+			p.context.Resum()
+			continue
+		}
 		if p.ring.failed.Load() == 0 { // a later signal must not vouch for what has failed
-			if err := p.carryOut(m.lifetime, r); err != nil {
+			if err := p.carryOut(m.lifetime, p.ring.next(spare)); err != nil {
 				p.mu.Lock()
 				p.failure = err
 				p.mu.Unlock()
 				p.ring.failed.Store(1)
 			}
 		}
-		p.ring.served.Add(1)
+		p.ring.finish()
 	}
 }
 
@@ -259,7 +228,9 @@ func (p *Proxy) part(id int32, offset, size uint64) onesided.View {
 
 // free frees what the proxy has allocated. The context must be current.
 func (p *Proxy) free() error {
-	detours.remove(p)
+	if p.closeInbox != nil {
+		p.closeInbox()
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var errs []error

@@ -6,6 +6,7 @@
 
 static Result copy(Stream *s, char *dst, const char *src, u64 size) {
 	REQUIRE(size == 0 || (copyable(dst, size) && copyable(src, size)), INVALID_VALUE);
+	counts["copies"]++;
 	counts["pageable copies"] += size > 0 && (!regionOf(dst) || !regionOf(src));
 	return s->queue([=] { memmove(dst, src, size); });
 }

@@ -40,6 +40,8 @@ template <typename T, typename U> T atomicAdd(T *address, U n) {
 	return old;
 }
 
+template <typename T> T atomicOr(T *address, T bits) { return __atomic_fetch_or(address, bits, __ATOMIC_SEQ_CST); }
+
 // A kernel that spins would take the processor from what it waits for. So the loops that may be waits
 // nap now and then: every while, and in tutti.cuh every for too.
 inline void fakeBreathe() {

@@ -105,6 +105,44 @@ func (p *parts) relay(toRegions bool) bool {
 	return true
 }
 
+// A courier is a device whose kernels may land a put themselves while they wait.
+type courier interface {
+	// Deliver reports whether a kernel has copied src to dst. If signal is not nil, the kernel may act as
+	// if add had been added to that word, which the caller must then do before its poll returns.
+	Deliver(dst, src, signal []byte, add uint64) bool
+}
+
+// handOver offers a put of one segment that has been read to a kernel, and reports whether that has landed it.
+func (l *Lane) handOver() bool { return len(l.in.parts.relays) == 1 && l.offer(&l.in.parts.relays[0]) }
+
+func (l *Lane) offer(r *relay) bool {
+	in, h := &l.in, &l.in.prefix.header
+	device, ok := r.remote.Device.(courier)
+	// Only a whole put will do, so that nothing can keep its signal from being raised.
+	if !ok || len(in.descriptors) != descriptorSize || in.prefix.flags&(flagContinues|flagLast) != flagLast || h.Kind != 0 || l.streams.refusing[h.Context] {
+		return false
+	}
+	var signal []byte
+	if h.Args[0] != 0 {
+		region := l.registry.Find(h.Args[0])
+		words, live := region.Hold()
+		if !live {
+			return false
+		}
+		defer region.Drop()
+		at := h.Args[1]
+		if region.Device() != nil || at/8 >= uint64(len(words)/8) || (at|uint64(elem.Address(words)))%8 != 0 {
+			return false
+		}
+		signal = words[at:][:8]
+	}
+	if _, live := r.region.Hold(); !live {
+		return false
+	}
+	defer r.region.Drop()
+	return device.Deliver(r.remote.Mapped, r.bounce, signal, h.Args[2])
+}
+
 // applyOn carries out an atomic on a device's memory. It is atomic because the lanes of a rank do all
 // such atomics for it, one at a time.
 func applyOn(device transport.Device, memory []byte, offset uint64, a *transport.Atomic) (valid bool) {

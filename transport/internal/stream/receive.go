@@ -87,7 +87,7 @@ func (l *Lane) proceed(sink transport.Sink) error {
 	in := &l.in
 	switch {
 	case in.landing:
-		missed := in.parts.missed || !in.parts.relay(true)
+		missed := in.parts.missed || !l.handOver() && !in.parts.relay(true)
 		in.parts.reset()
 		in.got, in.landing = 0, false
 		l.landed(sink, missed)
