@@ -44,7 +44,8 @@ func TestALongListOfUnevenSegmentsMovesWholeOrNotAtAll(t *testing.T) {
 		bad := slices.Concat(list, []gin.Segment[int64]{{Local: src.Slice(0, 2), Remote: w.Slice(0, 1)}})
 		require.ErrorContains(r, gin.PutSGL(r.ctx, g, 0, bad), "segment 203")
 		require.Equal(r, make([]int64, len(want)), download(r, w.Local()))
-		require.NoError(r, errors.Join(gin.PutSGL(r.ctx, g, 0, list), g.Flush(r.ctx)))
+		require.NoError(r, gin.PutSGL(r.ctx, g, 0, list, gin.AddSignal(0, 1)))
+		require.NoError(r, g.WaitSignal(r.ctx, 0, 1))
 		require.Equal(r, want, download(r, w.Local()))
 	}, inProcess)
 }

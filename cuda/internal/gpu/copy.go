@@ -165,8 +165,25 @@ func (g *GPU) Copy(list []transport.Segment, get bool) error {
 	})
 }
 
-// gather adds the first segments of a list that are on this GPU on both sides and for one remote, as far
-// as there is room, and returns how many.
+// PutAlike is [GPU.Copy] for a put that has not been checked. It takes only a list that is gathered whole.
+func (g *GPU) PutAlike(list []transport.Segment) (taken bool, err error) {
+	if len(list) > maxList {
+		return false, nil
+	}
+	c, err := g.copiers.get()
+	if err != nil {
+		return false, err
+	}
+	defer g.copiers.put(c)
+	defer c.list.Reset()
+	if g.gather(&c.list, list, false) < len(list) {
+		return false, nil
+	}
+	return true, g.Do(func() error { return g.finish(c) })
+}
+
+// gather adds the first segments of a list that are on this GPU on both sides and lie within one remote,
+// as far as there is room, and returns how many.
 func (g *GPU) gather(l *kernels.List, list []transport.Segment, get bool) (n int) {
 	if asGPU(list[0].Remote.Device) != g {
 		return 0
@@ -188,15 +205,15 @@ func (g *GPU) gather(l *kernels.List, list []transport.Segment, get bool) (n int
 //go:noinline
 func (g *GPU) translate(moves []kernels.Move, list []transport.Segment) (n int, sizes uintptr) {
 	remote := list[0].Remote
-	base := elem.Address(remote.Mapped)
+	base, limit := elem.Address(remote.Mapped), uintptr(len(remote.Mapped))
 	moves = moves[:len(list)]
 	for i := range list {
 		s, m := &list[i], &moves[i]
-		size := uintptr(len(s.Local))
-		if on, _ := s.Device.(*GPU); on != g || size == 0 || s.Remote != remote {
+		offset, size := uintptr(s.Offset), uintptr(len(s.Local))
+		if on, _ := s.Device.(*GPU); on != g || s.Remote != remote || offset > limit || size-1 >= limit-offset { // or is empty
 			return i, sizes
 		}
-		m.Dst, m.Src, m.Size = base+uintptr(s.Offset), elem.Address(s.Local), size
+		m.Dst, m.Src, m.Size = base+offset, elem.Address(s.Local), size
 		sizes |= size
 	}
 	return len(list), sizes

@@ -162,7 +162,7 @@ func deviceBadSegmentFailsList(r *deviceRig) {
 		bad = append(bad, transport.Segment{Local: r.alloc(onGPU, 10).bytes, Device: r.gpu, Remote: p.remote})
 	}
 	for _, s := range bad {
-		for _, m := range []move{r.put, r.a.lane.Get} {
+		for _, m := range []move{r.put, r.putThen(transport.Signal{}), r.a.lane.Get} {
 			require.ErrorContains(r.t, r.do(m, p.segment(0, 10, 0), s), "segment 1")
 		}
 	}
@@ -228,7 +228,7 @@ func deviceMemoryGoesStale(r *deviceRig) {
 	p.release()
 	r.pair(16) // in the same place of the table, under another key
 
-	err := r.do(r.putThen(transport.Signal{Stream: 1, Word: word, Add: 1}), p.segment(0, 16, 0))
+	err := r.do(r.putThen(transport.Signal{Stream: 1, Word: word, Add: 1}), p.segment(0, 8, 0), p.segment(8, 8, 8))
 	if err == nil && r.remote == unmapped {
 		err = r.flush(1)
 	}

@@ -31,6 +31,28 @@ func (l *Lane) copyOnDevice(o *op) {
 	}
 }
 
+// A checker is a device that can check a list in the pass in which it reads it.
+type checker interface {
+	// PutAlike carries out a put whose first remote is held, if all segments are on the device, have
+	// data, and lie within that remote. If it does not take the list, it moves nothing.
+	PutAlike(list []transport.Segment) (taken bool, err error)
+}
+
+// storeAlike carries out the commonest list of a device, and reports whether it has. It leaves anything
+// else, and whatever is wrong, to the rest of [Lane.Put].
+func (l *Lane) storeAlike(list []transport.Segment, then *transport.Signal) (taken bool, err error) {
+	device, ok := list[0].Device.(checker)
+	remote := list[0].Remote
+	if !ok || len(list[0].Local) == 0 || remote == nil || remote.ID == 0 || l.usable() != nil || !l.idle() || !l.mayStore(then) || !remote.Hold() {
+		return false, nil
+	}
+	taken, err = device.PutAlike(list)
+	if remote.Drop(); !taken || err != nil {
+		return taken, err
+	}
+	return true, l.store(nil, new(survey), then)
+}
+
 // copyList holds a list's remotes while a device moves it. If it is known to have only one, that is sole.
 func (l *Lane) copyList(device transport.Device, list []transport.Segment, sole *transport.Remote, kind opKind) error {
 	if sole != nil {

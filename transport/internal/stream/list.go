@@ -15,14 +15,18 @@ func (l *Lane) Put(list []transport.Segment, then transport.Signal, done transpo
 	if err := l.checkSignal(&then); err != nil {
 		return false, err
 	}
+	if len(list) > 1 && list[0].Device != nil {
+		if taken, err := l.storeAlike(list, &then); taken {
+			return err == nil, err
+		}
+	}
 	sum, err := l.checkList(list)
 	if err != nil {
 		return false, err
 	}
 
-	// A store may raise the signal only if no frame of the lane could still be on its way.
 	s, word, empty := &l.streams, then.Word.Remote, sum.size == 0
-	stores := !sum.framed && then.Notice.Kind == 0 && (word == nil || word.Mapped != nil && word.Device == nil && s.settled == s.issued)
+	stores := !sum.framed && l.mayStore(&then)
 	if stores && (sum.size <= pollBudget || sum.device != nil) && l.idle() {
 		err := l.store(list, &sum, &then)
 		return err == nil, err
@@ -44,6 +48,12 @@ func (l *Lane) Put(list []transport.Segment, then transport.Signal, done transpo
 	o.done = nil
 	_, err = l.start(o)
 	return err == nil, err
+}
+
+// mayStore reports whether a store can raise a signal. No frame of the lane may still be on its way.
+func (l *Lane) mayStore(then *transport.Signal) bool {
+	word := then.Word.Remote
+	return then.Notice.Kind == 0 && (word == nil || word.Mapped != nil && word.Device == nil && l.streams.settled == l.streams.issued)
 }
 
 // Get implements [transport.Lane].
