@@ -15,7 +15,7 @@ import (
 	"time"
 )
 
-// A ucxRunner starts ucx_perftest and its twin over Tutti, on the same library.
+// A ucxRunner starts ucx_perftest, its twin over Tutti and a bare loop of Go, on the same library.
 type ucxRunner struct {
 	bin, perftest, library string
 	cores                  []string
@@ -28,6 +28,9 @@ type ucxCase struct {
 	transport, test string
 	size            int
 }
+
+// ucxTimes has a sample for each round.
+type ucxTimes struct{ perftest, floor, tutti []sample }
 
 // ucxTarget is how much longer than ucx_perftest Tutti may take.
 const ucxTarget = 1.15
@@ -62,17 +65,17 @@ func compareWithUCX(args []string) (err error) {
 		return err
 	}
 
-	fmt.Printf("%s; rounds: %d. Times are µs a message; a ratio is Tutti's time over the other, median and range.\n", processorName(), r.rounds)
-	fmt.Printf("%-9s %-8s %8s %12s %10s  ratio\n", "transport", "test", "size", "ucx_perftest", "Tutti")
+	fmt.Printf("%s; rounds: %d. Times are µs a message; a ratio is Tutti's time over the first, median and range.\n", processorName(), r.rounds)
+	fmt.Printf("%-9s %-8s %8s %12s %10s %10s  ratio\n", "transport", "test", "size", "ucx_perftest", "bare Go", "Tutti")
 	for transport := range strings.SplitSeq(*transports, ",") {
 		for test := range strings.SplitSeq(*tests, ",") {
 			for _, size := range sizes {
 				c := ucxCase{transport, test, size}
-				theirs, ours, err := r.compare(ctx, c)
+				times, err := r.compare(ctx, c)
 				if err != nil {
 					return fmt.Errorf("%s over %s, %s: %w", test, transport, formatSize(size), err)
 				}
-				fmt.Println(c.line(theirs, ours))
+				fmt.Println(c.line(times))
 			}
 		}
 	}
@@ -89,32 +92,37 @@ func (r *ucxRunner) prepare(ctx context.Context, prefix string) (err error) {
 	if r.perftest = "ucx_perftest"; prefix != "" {
 		r.perftest, r.library = filepath.Join(prefix, "bin", r.perftest), filepath.Join(prefix, "lib", "libucp.so.0")
 	}
-	build := command{args: []string{"go", "build", "-C", "..", "-o", r.bin, "./cmd/commrun", "./tests/ucx/twin"}, env: []string{"CGO_ENABLED=0"}}
+	programs := []string{"./cmd/commrun", "./tests/ucx/twin", "./transport/ucx/internal/floor"}
+	build := command{args: append([]string{"go", "build", "-C", "..", "-o", r.bin}, programs...), env: []string{"CGO_ENABLED=0"}}
 	_, err = build.output(ctx)
 	return err
 }
 
-func (r *ucxRunner) compare(ctx context.Context, c ucxCase) (theirs, ours []sample, err error) {
+func (r *ucxRunner) compare(ctx context.Context, c ucxCase) (times ucxTimes, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, 2*time.Minute, errors.New("no result after 2 minutes"))
 	defer cancel()
 	const fewest = 10
 	trial, err := r.runPerftest(ctx, c, max(fewest, min(1000, 32<<20/c.size)))
 	if err != nil {
-		return nil, nil, err
+		return times, err
 	}
 	count := max(fewest, int(float64(r.duration.Microseconds())/trial.micros))
 	for range r.rounds {
 		peer, err := r.runPerftest(ctx, c, count)
 		if err != nil {
-			return nil, nil, err
+			return times, err
 		}
-		own, err := r.runTwin(ctx, c, count)
+		floor, err := r.runGo(ctx, "floor", c, count)
 		if err != nil {
-			return nil, nil, err
+			return times, err
 		}
-		theirs, ours = append(theirs, peer), append(ours, own)
+		own, err := r.runGo(ctx, "twin", c, count)
+		if err != nil {
+			return times, err
+		}
+		times = ucxTimes{append(times.perftest, peer), append(times.floor, floor), append(times.tutti, own)}
 	}
-	return theirs, ours, nil
+	return times, nil
 }
 
 func (c ucxCase) env() []string { return []string{"UCX_TLS=" + c.transport, "UCX_NET_DEVICES=lo"} }
@@ -139,9 +147,9 @@ func (r *ucxRunner) runPerftest(ctx context.Context, c ucxCase, count int) (samp
 	return parsePerftest(out)
 }
 
-func (r *ucxRunner) runTwin(ctx context.Context, c ucxCase, count int) (sample, error) {
-	twin := command{[]string{filepath.Join(r.bin, "twin"), c.test, strconv.Itoa(c.size), strconv.Itoa(count)}, append(c.env(), "TUTTI_UCX_LIBRARY="+r.library)}
-	out, err := twin.under(filepath.Join(r.bin, "commrun"), "-n", "2", "-H", "localhost", "--bind-to", "core").output(ctx)
+func (r *ucxRunner) runGo(ctx context.Context, program string, c ucxCase, count int) (sample, error) {
+	rank := command{[]string{filepath.Join(r.bin, program), c.test, strconv.Itoa(c.size), strconv.Itoa(count)}, append(c.env(), "TUTTI_UCX_LIBRARY="+r.library)}
+	out, err := rank.under(filepath.Join(r.bin, "commrun"), "-n", "2", "-H", "localhost", "--bind-to", "core").output(ctx)
 	if err != nil {
 		return sample{}, err
 	}

@@ -18,7 +18,7 @@ func parsePerftest(out []byte) (sample, error) {
 	return sample{}, fmt.Errorf("ucx_perftest ended with %q", last)
 }
 
-func (c ucxCase) line(theirs, ours []sample) string {
+func (c ucxCase) line(t ucxTimes) string {
 	typical := func(samples []sample) float64 {
 		var times []float64
 		for _, s := range samples {
@@ -26,10 +26,10 @@ func (c ucxCase) line(theirs, ours []sample) string {
 		}
 		return median(times)
 	}
-	r, verdict := ratioOf(ours, theirs), ""
+	r, verdict := ratioOf(t.tutti, t.perftest), ""
 	if r.median > ucxTarget {
 		verdict = "  missed"
 	}
-	return fmt.Sprintf("%-9s %-8s %8s %12.2f %10.2f  %.2f (%.2f–%.2f)%s",
-		c.transport, c.test, formatSize(c.size), typical(theirs), typical(ours), r.median, r.lowest, r.highest, verdict)
+	return fmt.Sprintf("%-9s %-8s %8s %12.2f %10.2f %10.2f  %.2f (%.2f–%.2f)%s",
+		c.transport, c.test, formatSize(c.size), typical(t.perftest), typical(t.floor), typical(t.tutti), r.median, r.lowest, r.highest, verdict)
 }
