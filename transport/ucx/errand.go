@@ -31,9 +31,9 @@ type leg struct {
 
 const (
 	// A piece is the most that giving up must wait for. Where a rendezvous would need the sender's help,
-	// pieces are too short for one.
+	// pieces are too short for one, and with their headers they fill no more than two of TCP's bursts of 64 KiB.
 	maxPiece   = 1 << 20
-	eagerPiece = 128 << 10
+	eagerPiece = 127 << 10
 
 	// These bound what a link has in flight.
 	piecesInWindow = 8

@@ -45,7 +45,7 @@ func (k *caller) call(f function, args ...uintptr) uintptr {
 
 const (
 	callsPerLook = 32 // at the clock
-	yieldEvery   = 4 * time.Millisecond
+	yieldEvery   = 8 * time.Millisecond
 )
 
 // yield passes through Go's scheduler now and then. If the runtime's monitor finds a goroutine in C that
