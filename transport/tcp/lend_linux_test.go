@@ -50,7 +50,8 @@ func TestLoansArriveWholeThroughAFullSocket(t *testing.T) {
 				sent += n
 				return n
 			}
-			for sent < len(want) && lend() > 0 { // until the socket is full
+			for room := true; room && sent < len(want); {
+				room = lend() > 0
 			}
 			read := make(chan []byte)
 			go func() {
