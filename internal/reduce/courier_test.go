@@ -10,8 +10,8 @@ import (
 func TestCourierCopiesEitherWay(t *testing.T) {
 	src := randomBits(seeded(), 9*leastTimed)
 	for _, c := range []Courier{{}, {streaming: true}} {
-		for i := range 3 * trialEvery {
-			n, dst := i*len(src)/(3*trialEvery), make([]byte, len(src)+1)
+		for i := range 100 {
+			n, dst := i*len(src)/100, make([]byte, len(src)+1)
 			require.Equal(t, n, c.Copy(dst[1:], src[:n]))
 			require.Equal(t, src[:n], dst[1:][:n])
 			require.Zero(t, dst[0]|dst[n+1])
@@ -20,11 +20,11 @@ func TestCourierCopiesEitherWay(t *testing.T) {
 }
 
 func TestCourierChangesAfterTwoWinsInARow(t *testing.T) {
-	c := Courier{usual: 2}
+	c := Courier{}
 	for _, other := range []float64{1, 3, 1} {
-		c.judge(other)
+		c.judge(2, other)
 		assert.False(t, c.streaming)
 	}
-	c.judge(1)
+	c.judge(2, 1)
 	assert.True(t, c.streaming)
 }
