@@ -38,6 +38,10 @@ type Status struct {
 // A short message is usually sent at once, but Send may wait until the message is received: two ranks
 // that both send first should use [SendRecv] or [StartSend]. Cancelling it then withdraws the message.
 func Send[T any](ctx context.Context, c *Comm, src []T, to, tag int) error {
+	if kind, err := elem.Of[T](); err == nil && c != nil && !c.group().Traced() && ctx.Err() == nil &&
+		c.group().Channel().SendShort(elem.Bytes(src), to, tag, call.New(call.Message, kind, len(src), 0, 0)) {
+		return nil
+	}
 	var out transfer
 	describe(&out, src, to, tag)
 	return c.exchange(ctx, "send", nil, &out)

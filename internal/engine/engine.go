@@ -30,7 +30,7 @@ type Engine struct {
 	mu        sync.Mutex
 	endpoints *transport.Endpoints
 	main      Rail
-	active    []*slot // the lanes that have not ended, of all rails
+	active    []*Slot // the lanes that have not ended, of all rails
 	polls     uint
 	parked    []*parker
 	sleep     sleep
@@ -114,16 +114,16 @@ func (e *Engine) Lane(peer int) transport.Lane { return e.main.Lane(peer) }
 
 // Cut closes the lanes to a peer that is known to be dead. The lock must be held.
 func (e *Engine) Cut(peer int, err error) {
-	e.cut(func(s *slot) bool { return s.peer == peer }, err)
+	e.cut(func(s *Slot) bool { return s.peer == peer }, err)
 }
 
-func (e *Engine) cut(which func(*slot) bool, err error) {
+func (e *Engine) cut(which func(*Slot) bool, err error) {
 	for i := slices.IndexFunc(e.active, which); i >= 0; i = slices.IndexFunc(e.active, which) {
 		e.retire(i).lane.Close(err)
 	}
 }
 
-func (e *Engine) retire(i int) *slot {
+func (e *Engine) retire(i int) *Slot {
 	s := e.active[i]
 	e.active = slices.Delete(e.active, i, i+1)
 	s.rail.open.Add(-1)
@@ -164,7 +164,7 @@ func (e *Engine) progress(all bool) (moved bool) {
 		m, err := s.lane.Poll(s.rail.handler)
 		switch {
 		case err != nil:
-			e.cut(func(other *slot) bool { return other == s }, err)
+			e.cut(func(other *Slot) bool { return other == s }, err)
 			s.rail.handler.Ended(s.peer, err)
 			return true // the handler may have changed the list
 		case m:

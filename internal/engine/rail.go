@@ -15,14 +15,14 @@ type Rail struct {
 	engine  *Engine
 	handler Handler
 	connect func(peer int) transport.Lane
-	slots   []*slot      // by peer; nil until first use
+	slots   []*Slot      // by peer; nil until first use
 	open    atomic.Int32 // how many are active
 
 	leaving, closed bool
 }
 
-// A slot is a lane as the engine polls it.
-type slot struct {
+// A Slot is a lane as the engine polls it.
+type Slot struct {
 	lane   transport.Lane
 	rail   *Rail
 	peer   int
@@ -56,18 +56,25 @@ func (r *Rail) Start(port transport.Port) {
 }
 
 // Lane returns the lane to a peer, opening it on first use. The lock must be held.
-func (r *Rail) Lane(peer int) transport.Lane {
+func (r *Rail) Lane(peer int) transport.Lane { return r.Slot(peer).Lane() }
+
+// Slot is the part of [Rail.Lane] that need be done only once.
+func (r *Rail) Slot(peer int) *Slot {
 	if peer >= len(r.slots) || r.slots[peer] == nil {
 		r.dial(peer)
 	}
-	s := r.slots[peer]
+	return r.slots[peer]
+}
+
+// Lane returns the slot's lane, which is about to be used. The lock must be held.
+func (s *Slot) Lane() transport.Lane {
 	s.idle = 0
 	return s.lane
 }
 
 func (r *Rail) dial(peer int) {
-	r.slots = append(r.slots, make([]*slot, max(peer+1-len(r.slots), 0))...)
-	s := &slot{lane: r.connect(peer), rail: r, peer: peer}
+	r.slots = append(r.slots, make([]*Slot, max(peer+1-len(r.slots), 0))...)
+	s := &Slot{lane: r.connect(peer), rail: r, peer: peer}
 	s.socket, r.slots[peer] = s.lane.Connection().Sockets, s
 	r.engine.active = append(r.engine.active, s)
 	r.open.Add(1)
@@ -119,7 +126,7 @@ func (r *Rail) Close() {
 
 func (r *Rail) close() {
 	r.closed = true
-	r.engine.cut(func(s *slot) bool { return s.rail == r }, transport.ErrLeft)
+	r.engine.cut(func(s *Slot) bool { return s.rail == r }, transport.ErrLeft)
 }
 
 // callers holds the peers that have connected to this rank. Transports add to it from under locks of

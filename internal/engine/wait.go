@@ -44,6 +44,7 @@ const (
 	// Running other goroutines wakes an idle thread, which costs far more than yielding does.
 	goschedEvery = 200 * time.Microsecond
 
+	spinsPerRound  = 16 // of all lanes
 	spinsPerLook   = 32 // at the clock and the context
 	spinsPerGlance = 128
 	movesPerGlance = 4 // a poll that moves something can be long
@@ -62,14 +63,20 @@ func (e *Engine) Wait(ctx context.Context, c Condition) error {
 
 // Linger is the start of a [Engine.Wait] for a caller that holds the lock. It polls a bounded number of
 // times, until done is not 0, and reports whether it is. It gives way to anybody who wants the lock.
-// Most waits for a short message end here.
-func (e *Engine) Linger(done *atomic.Uint64) bool {
+// Most waits for a short message end here. If a slot is likely to end the wait, that gets most of the polls.
+func (e *Engine) Linger(done *atomic.Uint64, likely *Slot) bool {
 	if done.Load() != 0 || e.pace.Crowded || e.driving.Load() {
 		return done.Load() != 0
 	}
 	e.helper.polled = true
 	for spin, moves := 1, 0; spin <= spinsPerGlance && moves < movesPerGlance && e.wanted.Load() == 0; spin++ {
-		if !e.progress(spin%spinsPerLook == 0) {
+		var moved bool
+		if likely != nil && !likely.socket && spin%spinsPerRound != 0 {
+			moved, _ = likely.lane.Poll(e.main.handler) // a lane that has ended says so to the next round too
+		} else {
+			moved = e.progress(spin%spinsPerLook == 0)
+		}
+		if !moved {
 			cacheline.Pause()
 		} else if moves++; done.Load() != 0 {
 			return true

@@ -171,6 +171,9 @@ func (g *Group) Now() time.Duration {
 	return 0
 }
 
+// Traced reports whether calls are being recorded.
+func (g *Group) Traced() bool { return g.node.tracer != nil }
+
 // Trace records a call that is not a collective, and has just returned err. A negative peer is none.
 func (g *Group) Trace(start time.Duration, what string, peer int, err error) {
 	if t := g.node.tracer; t != nil {

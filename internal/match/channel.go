@@ -25,6 +25,7 @@ type Channel struct {
 	queues  [3]queues
 	watched int // how many of the ranks that follow this one are known to have left
 	history history
+	spare   *Request // for [Channel.Exchange]
 
 	deserted    atomic.Pointer[error] // once all have left, if anybody has asked
 	watchingAll bool

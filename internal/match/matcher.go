@@ -36,10 +36,9 @@ type Matcher struct {
 	recent   *Channel // saves most lookups
 	inboxes  map[int]*inbox
 	gone     map[int]departure
-	deaths   []int      // in the order of the news
-	epitaphs []epitaph  // of the latest broken channels that have closed
-	spare    []*Request // for [Channel.Exchange]
-	transfer uint64     // the last identifier given to an announced message
+	deaths   []int     // in the order of the news
+	epitaphs []epitaph // of the latest broken channels that have closed
+	transfer uint64    // the last identifier given to an announced message
 
 	// Scratch, so that arguments passed through the lanes' interface stay off the heap.
 	data    [1][]byte

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tutti-go/tutti/internal/call"
+	"github.com/tutti-go/tutti/internal/engine"
 	"github.com/tutti-go/tutti/internal/fault"
 	"github.com/tutti-go/tutti/transport"
 )
@@ -20,14 +21,16 @@ type Peer struct {
 	rank    int // in the channel
 	gone    atomic.Pointer[error]
 
-	acquainted bool // a message has passed, so each side will tell the other of its end
+	acquainted bool         // a message has passed, so each side will tell the other of its end
+	slot       *engine.Slot // of its lane, once an eager message has taken that
 	maps       transport.Mapping
 	eagerLimit int
 	credit     int // that this side may still spend
 	held       int // of the peer's credit, for messages that nobody has received
 	owed       int // of the peer's credit, for messages that have been received
 
-	transfers list[Request] // announced by this side, or matched and still arriving
+	transfers list[Request] // announced by either side, and not yet finished
+	landing   *Request      // the receive that an eager message is arriving in
 	beyond    call.Stamp    // the peer has said that it is past this call
 	probe     call.Stamp    // the peer waits in a call that this side has not reached
 	probedAt  time.Time     // when it first said so
@@ -223,13 +226,16 @@ func (p *Peer) left(reason error) {
 	if c.watchingAll {
 		_ = c.watchAny() // Deserted keeps it
 	}
-	if p.transfers.first != nil {
+	if p.transfers.first != nil || p.landing != nil {
 		p.abandon(p.Err())
 	}
 }
 
 // abandon fails the transfers in progress.
 func (p *Peer) abandon(err error) {
+	if p.landing != nil {
+		p.landing.abandon(err)
+	}
 	for r := range p.transfers.all {
 		r.abandon(err)
 	}

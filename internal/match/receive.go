@@ -40,6 +40,7 @@ func (c *Channel) receive(r *Request, buffer []byte, from int, e envelope) {
 	}
 	if from != Any {
 		r.peer = c.watch(from)
+		r.slot = r.peer.slot
 	}
 	q := c.queuesFor(e)
 	for m := range q.early.all {
@@ -173,17 +174,20 @@ func (p *Peer) receiveEager(h *transport.Header, size int) ([]byte, transport.Co
 		p.violated(errors.New("more messages than it had credit for"))
 		return nil, nil
 	}
-	r := p.claim(e)
-	if r == nil {
+	var r *Request
+	if k := p.channel.queuesFor(e).posted.first; k != nil && k.value.peer == p && k.value.envelope == e && len(k.value.buffer) == size {
+		// The message is just what the oldest receive expects, which leaves nothing to search or check.
+		r = k.value
+		k.remove()
+		p.consumed(size)
+		r.Source, r.Tag, r.Count = p.rank, int(e.tag), int(e.call.Count)
+	} else if r = p.claim(e); r == nil {
 		m := newMessage(p, e, size, size)
 		return m.data, m
-	}
-	p.consumed(size)
-	if !r.accept(p, e, size) {
+	} else if p.consumed(size); !r.accept(p, e, size) {
 		return nil, nil
 	}
-	r.stage = arriving
-	p.transfers.push(&r.link, r)
+	r.stage, p.landing = arriving, r
 	return r.buffer, r
 }
 
@@ -214,9 +218,11 @@ func (p *Peer) withdrawn(transfer uint64) {
 func (p *Peer) consumed(size int) {
 	p.held -= size + overhead
 	if p.owed += size + overhead; p.owed >= window/2 {
-		p.send(about(kindCredit, p.repay()), nil)
+		p.sendCredit()
 	}
 }
+
+func (p *Peer) sendCredit() { p.send(about(kindCredit, p.repay()), nil) }
 
 func (p *Peer) repay() uint64 {
 	owed := p.owed

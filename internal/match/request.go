@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tutti-go/tutti/internal/cacheline"
+	"github.com/tutti-go/tutti/internal/engine"
 	"github.com/tutti-go/tutti/transport"
 )
 
@@ -28,7 +29,9 @@ type Request struct {
 
 	link     link[Request]
 	channel  *Channel
-	peer     *Peer // nil for a receive from any source, until it is matched
+	peer     *Peer        // nil for a receive from any source, until it is matched
+	slot     *engine.Slot // of the peer that a receive names, if known
+	spare    *Request     // the next in a channel's pool
 	envelope envelope
 	buffer   []byte
 	stage    stage
@@ -64,14 +67,16 @@ const (
 
 func (r *Request) start(c *Channel, e envelope, buffer []byte) {
 	cacheline.Release(&r.done, 0)
-	r.channel, r.peer, r.envelope, r.buffer, r.err = c, nil, e, buffer, nil
+	r.channel, r.peer, r.slot, r.envelope, r.buffer, r.err = c, nil, nil, e, buffer, nil
 	r.Source, r.Tag, r.Count = 0, 0, 0
 }
 
 // finish ends the request. Its owner may reuse it as soon as done is set.
 func (r *Request) finish(err error) {
-	r.link.remove()
-	if r.stage == announced || r.stage == putting || r.stage == cleared {
+	if r.stage == arriving {
+		r.peer.landing = nil
+	} else if r.stage != finished {
+		r.link.remove()
 		r.remote.Close()
 		r.region.Release()
 		r.region, r.shared, r.put, r.taken = transport.Region{}, false, false, false
@@ -145,17 +150,20 @@ func (r *Request) Err() error { return r.err }
 func (r *Request) Wait(ctx context.Context) error {
 	if !r.Ready() {
 		r.channel.lock()
-		r.channel.matcher.engine.Linger(&r.done)
+		r.linger()
 		r.channel.unlock()
 	}
-	return r.waitLong(ctx)
+	r.waitLong(ctx)
+	return r.err
 }
 
-func (r *Request) waitLong(ctx context.Context) error {
+// linger is the start of a wait, and reports whether it is the end too. The lock must be held.
+func (r *Request) linger() bool { return r.channel.matcher.engine.Linger(&r.done, r.slot) }
+
+func (r *Request) waitLong(ctx context.Context) {
 	if err := r.channel.matcher.engine.Wait(ctx, r); err != nil {
 		r.Cancel(err)
 	}
-	return r.err
 }
 
 var errWithdrawn = errors.New("it gave up sending the message")

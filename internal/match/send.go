@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/tutti-go/tutti/internal/call"
 	"github.com/tutti-go/tutti/transport"
@@ -14,6 +15,19 @@ func (c *Channel) Send(r *Request, data []byte, to, tag int, what call.Call) {
 	c.lock()
 	defer c.unlock()
 	c.send(r, data, to, envelope{tag: int32(tag), call: what})
+}
+
+// SendShort sends one of the program's messages if that can be done at once and nothing is amiss, and
+// reports whether it has.
+func (c *Channel) SendShort(data []byte, to, tag int, what call.Call) bool {
+	if uint(to) >= uint(len(c.members)) || uint(tag) > math.MaxInt32 {
+		return false
+	}
+	e := c.matcher.engine
+	e.Lock()
+	sent := c.err.Load() == nil && c.peer(c.members[to]).sendEager(data, int32(tag), what)
+	e.Unlock()
+	return sent
 }
 
 // SendPart starts to send a message of a collective.
@@ -54,7 +68,9 @@ func (p *Peer) sendEager(data []byte, tag int32, what call.Call) bool {
 		return false
 	}
 	p.credit -= cost
-	p.acquainted = true
+	if p.acquainted = true; p.slot == nil {
+		p.slot = p.channel.matcher.engine.Main().Slot(p.id)
+	}
 
 	// This is [Peer.send] without its copies of the header, which a short message would wait for.
 	var h transport.Header
@@ -62,7 +78,7 @@ func (p *Peer) sendEager(data []byte, tag int32, what call.Call) bool {
 	h.Args[0], h.Args[1], h.Args[2] = what.Word, what.Count, p.repay()
 	m := p.channel.matcher
 	m.data[0] = data
-	_ = m.engine.Lane(p.id).Send(h, m.data[:]) // a lane that refuses has ended, which the engine reports
+	_ = p.slot.Lane().Send(h, m.data[:]) // a lane that refuses has ended, which the engine reports
 	m.data[0] = nil
 	return true
 }

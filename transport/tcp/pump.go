@@ -107,9 +107,7 @@ func (p *pump) Read(vector [][]byte, _ bool) (got int, err error) {
 	return got, err
 }
 
-func (*pump) Room(int) []byte { return nil }
-
-func (p *pump) Commit(room []byte) (int, error) { return p.Write([][]byte{room}) }
+func (*pump) Post(*[48]byte, []byte) (int, error) { return 0, nil }
 
 func (p *pump) Write(vector [][]byte) (int, error) {
 	p.mu.Lock()

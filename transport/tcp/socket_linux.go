@@ -41,7 +41,7 @@ func newSocket(conn *net.TCPConn, loans *conduit) (stream.Pipe, error) {
 		return nil, err
 	}
 	// The copy of the descriptor keeps Go's options, non-blocking and no delay, but not its poller.
-	s := &socket{conduit: loans, gather: make([]byte, smallIO), ahead: make([]byte, readAhead)}
+	s := &socket{conduit: loans, gather: make([]byte, 0, smallIO), ahead: make([]byte, readAhead)}
 	var dupErr error
 	err = raw.Control(func(fd uintptr) { s.fd, dupErr = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) })
 	if err := cmp.Or(err, os.NewSyscallError("dup", dupErr)); err != nil {
@@ -59,25 +59,22 @@ func (s *socket) Write(vector [][]byte) (int, error) {
 	if len(vector) == 1 {
 		return outcome(send(s.fd, vector[0]))
 	}
-	room := s.Room(length(vector))
-	if room == nil {
+	if length(vector) > smallIO {
 		return outcome(s.calls.send(s.fd, vector, 0))
 	}
-	free := room
+	gathered := s.gather
 	for _, b := range vector {
-		free = free[copy(free, b):]
+		gathered = append(gathered, b...)
 	}
-	return s.Commit(room)
+	return outcome(send(s.fd, gathered))
 }
 
-func (s *socket) Room(n int) []byte {
-	if n > smallIO {
-		return nil
+func (s *socket) Post(prefix *[48]byte, data []byte) (int, error) {
+	if len(prefix)+len(data) > smallIO {
+		return 0, nil
 	}
-	return s.gather[:n]
+	return outcome(send(s.fd, append(append(s.gather, prefix[:]...), data...)))
 }
-
-func (s *socket) Commit(room []byte) (int, error) { return outcome(send(s.fd, room)) }
 
 func (s *socket) Peek() (_ []byte, err error) {
 	if len(s.unread) == 0 {

@@ -7,6 +7,7 @@
 package ring
 
 import (
+	"encoding/binary"
 	"errors"
 	"io"
 	"sync/atomic"
@@ -21,9 +22,10 @@ const (
 	headSize   = 8
 	lengthBits = 24 // the low ones of a head
 
-	// A long write is cut into at least this many records for each turn of the ring, so that the
-	// reader copies one out while the writer copies the next in.
-	pieces = 32
+	// A long write is cut into records, so that the reader copies one out while the writer copies the
+	// next in. Each costs the writer a wait for its stores, so they are not much shorter than they must be.
+	leastPieces  = 8 // for each turn of the ring
+	longestPiece = 32 << 10
 
 	// A write starts with a record of this size, and doubles it, so that the reader can start early.
 	firstPiece = 4 << 10
@@ -47,7 +49,7 @@ const (
 
 // Size returns how much memory to give a pair of ranks that each have the given number of peers.
 func Size(peers int) int {
-	capacity := 256 << 10
+	capacity := 512 << 10
 	for capacity > 32<<10 && capacity*peers > 4<<20 {
 		capacity /= 2
 	}
@@ -56,11 +58,13 @@ func Size(peers int) int {
 
 // A Pipe is one side's view of the two rings.
 type Pipe struct {
-	mine, theirs *control
-	in, out      []byte
-	wakePeer     func()
-	hungUp       atomic.Bool
-	courier      reduce.Courier
+	mine, theirs      *control
+	in, out           []byte
+	inLines, outLines []cacheLine // the same
+	piece             uint64      // the longest record
+	wakePeer          func()
+	hungUp            atomic.Bool
+	courier           reduce.Courier
 
 	// Positions count bytes since the start, and never wrap.
 	written   uint64 // the next record goes here
@@ -90,11 +94,15 @@ func New(memory []byte, side Side, wakePeer func()) (*Pipe, error) {
 	if side == Both {
 		me, peer = 0, 0
 	}
+	in, out := memory[controlSize+me*capacity:][:capacity], memory[controlSize+peer*capacity:][:capacity]
 	return &Pipe{
 		mine:     elem.At[control](memory[me*controlSize/2:]),
 		theirs:   elem.At[control](memory[peer*controlSize/2:]),
-		in:       memory[controlSize+me*capacity:][:capacity],
-		out:      memory[controlSize+peer*capacity:][:capacity],
+		in:       in,
+		out:      out,
+		inLines:  elem.Slice[cacheLine](in),
+		outLines: elem.Slice[cacheLine](out),
+		piece:    uint64(min(capacity/leastPieces, longestPiece)),
 		wakePeer: wakePeer,
 		limit:    uint64(capacity),
 	}, nil
@@ -107,8 +115,14 @@ func recordSize(n int) uint64 { return uint64(headSize+n+line-1) &^ (line - 1) }
 // mark returns the head of a record at a position, less the length. It is never 0.
 func mark(position uint64) uint64 { return position<<lengthBits | 1<<lengthBits }
 
-func headAt(ring []byte, position uint64) *atomic.Uint64 {
-	return elem.At[atomic.Uint64](from(ring, position))
+// A cacheLine is the start of a record, or any other line of a ring.
+type cacheLine struct {
+	head  atomic.Uint64
+	words [line/8 - 1]uint64
+}
+
+func lineAt(ring []cacheLine, position uint64) *cacheLine {
+	return &ring[position/line&uint64(len(ring)-1)]
 }
 
 // room returns how long a record may be, in whole lines. One line is kept for the next head.
@@ -128,7 +142,7 @@ func (p *Pipe) Write(vector [][]byte) (int, error) {
 	sent := 0
 	for sent < total {
 		record := from(p.out, p.written)
-		size := p.room(min(recordSize(min(total-sent, max(sent, firstPiece))), uint64(min(len(record), len(p.out)/pieces))))
+		size := p.room(min(recordSize(min(total-sent, max(sent, firstPiece))), uint64(len(record)), p.piece))
 		if size == 0 {
 			break
 		}
@@ -141,34 +155,49 @@ func (p *Pipe) Write(vector [][]byte) (int, error) {
 				vector[0] = vector[0][copied:]
 			}
 		}
-		p.publish(n)
+		first := lineAt(p.outLines, p.written)
+		first.head.Store(p.advance(recordSize(n)) | uint64(n))
+		p.wake(armedForData)
 		sent += n
 	}
 	return sent, nil
 }
 
-// Room returns the place of a write of n bytes, or nil if they would not be one short record.
-func (p *Pipe) Room(n int) []byte {
-	if record, size := from(p.out, p.written), recordSize(n); n < firstPiece && size <= uint64(len(record)) && p.room(size) == size {
-		return record[headSize:][:n]
+// Post is a [Pipe.Write] of a prefix and data, which writes nothing unless they are one short record.
+// The line that the reader polls is written last, and in one go.
+func (p *Pipe) Post(prefix *[48]byte, data []byte) (int, error) {
+	n := len(prefix) + len(data)
+	at, size := p.written&uint64(len(p.out)-1), recordSize(n)
+	if n >= firstPiece || at+size > uint64(len(p.out)) || p.room(size) < size {
+		return 0, nil
 	}
-	return nil
+	var word uint64 // the first of the data, which that line has room for
+	if len(data) < 8 {
+		var padded [8]byte
+		copy(padded[:], data)
+		word = native.Uint64(padded[:])
+	} else if word = native.Uint64(data); len(data) > 8 {
+		copy(p.out[at+line:], data[8:])
+	}
+	first := lineAt(p.outLines, at)
+	head, w := p.advance(size)|uint64(n), &first.words
+	w[0], w[1], w[2] = native.Uint64(prefix[0:]), native.Uint64(prefix[8:]), native.Uint64(prefix[16:])
+	w[3], w[4], w[5], w[6] = native.Uint64(prefix[24:]), native.Uint64(prefix[32:]), native.Uint64(prefix[40:]), word
+	first.head.Store(head)
+	p.wake(armedForData)
+	return n, nil
 }
 
-// Commit writes what [Pipe.Room] has just returned.
-func (p *Pipe) Commit(room []byte) (int, error) {
-	p.publish(len(room))
-	return len(room), nil
-}
+var native = binary.NativeEndian
 
-func (p *Pipe) publish(n int) {
+// advance moves past a record that is about to be published, and returns its mark.
+func (p *Pipe) advance(size uint64) uint64 {
 	at := p.written
-	p.written += recordSize(n)
-	if next := headAt(p.out, p.written); next.Load()^mark(p.written) < 1<<lengthBits {
+	p.written += size
+	if next := &lineAt(p.outLines, p.written).head; next.Load()^mark(p.written) < 1<<lengthBits {
 		next.Store(0)
 	}
-	headAt(p.out, at).Store(mark(at) | uint64(n))
-	p.wake(armedForData)
+	return mark(at)
 }
 
 // Peek returns what is left of the first record. It returns [io.EOF] when the peer has hung up and
@@ -178,30 +207,37 @@ func (p *Pipe) Peek() ([]byte, error) {
 		return p.unread, nil
 	}
 	hungUp := p.hungUp.Load() // before the head, or a last record could slip between the two
-	record := from(p.in, p.read)
-	switch n := elem.At[atomic.Uint64](record).Load() ^ mark(p.read); {
-	case n >= 1<<lengthBits && hungUp:
-		return nil, io.EOF
-	case n >= 1<<lengthBits:
+	n := lineAt(p.inLines, p.read).head.Load() ^ mark(p.read)
+	if n >= 1<<lengthBits {
+		if hungUp {
+			return nil, io.EOF
+		}
 		return nil, nil
-	case n == 0 || n > uint64(len(record)-headSize):
-		return nil, errOverrun
-	default:
-		p.unread = record[headSize:][:n]
-		p.read += recordSize(int(n))
-		return p.unread, nil
 	}
+	start := p.read&uint64(len(p.in)-1) + headSize
+	if n == 0 || start+n > uint64(len(p.in)) {
+		return nil, errOverrun
+	}
+	p.unread = p.in[start : start+n]
+	p.read += recordSize(int(n))
+	return p.unread, nil
 }
 
 var errOverrun = errors.New("a record is empty or overruns its ring")
 
 // Discard drops the first n bytes of what [Pipe.Peek] has returned.
 func (p *Pipe) Discard(n int) {
-	if p.unread = p.unread[n:]; len(p.unread) == 0 && p.read-p.published >= uint64(len(p.in)/pieces) {
-		p.published = p.read
-		p.mine.consumed.Store(p.read)
-		p.wake(armedForRoom)
+	if n < len(p.unread) {
+		p.unread = p.unread[n:]
+	} else if p.unread = p.unread[:0]; p.read-p.published >= p.piece {
+		p.makeRoom()
 	}
+}
+
+func (p *Pipe) makeRoom() {
+	p.published = p.read
+	p.mine.consumed.Store(p.read)
+	p.wake(armedForRoom)
 }
 
 // Read fills as much of vector as it can.
@@ -240,7 +276,7 @@ func (p *Pipe) Arm(writing bool) (transport.Event, bool) {
 	} else {
 		p.mine.armed.Store(armedForData)
 	}
-	busy := len(p.unread) > 0 || headAt(p.in, p.read).Load()^mark(p.read) < 1<<lengthBits ||
+	busy := len(p.unread) > 0 || lineAt(p.inLines, p.read).head.Load()^mark(p.read) < 1<<lengthBits ||
 		p.hungUp.Load() || writing && p.room(line) > 0
 	return transport.Event{}, !busy
 }

@@ -80,18 +80,15 @@ func encodeHeader(b *[prefixSize]byte, h *transport.Header) {
 	le.PutUint64(b[40:], h.Args[2])
 }
 
+func decodeHeader(h *transport.Header, b *[prefixSize]byte) {
+	h.Kind, h.Tag, h.Context = le.Uint32(b[8:]), le.Uint32(b[12:]), le.Uint64(b[16:])
+	h.Args[0], h.Args[1], h.Args[2] = le.Uint64(b[24:]), le.Uint64(b[32:]), le.Uint64(b[40:])
+}
+
 func (p *prefix) decode(b *[prefixSize]byte) error {
 	payload := le.Uint32(b[4:])
 	p.kind, p.flags, p.segments, p.payload = frameKind(b[0]), b[1], int(le.Uint16(b[2:])), int(payload)
-	p.header.Kind, p.header.Tag, p.header.Context = le.Uint32(b[8:]), le.Uint32(b[12:]), le.Uint64(b[16:])
-	p.header.Args[0], p.header.Args[1], p.header.Args[2] = le.Uint64(b[24:]), le.Uint64(b[32:]), le.Uint64(b[40:])
-	if p.kind == frameMessage && p.segments == 0 && payload <= maxPayload {
-		return nil
-	}
-	return p.check(payload)
-}
-
-func (p *prefix) check(payload uint32) error {
+	decodeHeader(&p.header, b)
 	listed := p.kind == framePut || p.kind == frameGet
 	if p.kind < frameMessage || p.kind > frameReceipt || payload > maxPayload || p.segments > maxSegments || p.segments > 0 && !listed || payload > 0 && p.kind > frameGet && p.kind != frameReply {
 		return fmt.Errorf("bad frame of kind %d with %d segments and %d bytes", p.kind, p.segments, payload)

@@ -21,10 +21,8 @@ type Pipe interface {
 	Peek() ([]byte, error)
 	Discard(n int)
 
-	// Room returns the pipe's own memory for a Write of n bytes, or nil if it has none. The next call
-	// must be Commit, which writes it.
-	Room(n int) []byte
-	Commit(room []byte) (int, error)
+	// Post is a faster Write of a frame's prefix and data. It may write nothing if they are long.
+	Post(prefix *[48]byte, data []byte) (int, error)
 
 	// Arm is [transport.Lane.Arm] for a lane that wants to read, and perhaps to write.
 	Arm(writing bool) (event transport.Event, idle bool)
@@ -130,6 +128,17 @@ func (l *Lane) Poll(sink transport.Sink) (moved bool, err error) {
 	if l.pipe == nil {
 		if moved = l.takeUp(); l.pipe == nil {
 			return moved, l.err
+		}
+	}
+	if l.in.got == 0 && l.out.queue.head == nil && !l.leaving {
+		// Most polls find nothing, or a lone message whose receiver is waiting for this call to return.
+		front, err := l.pipe.Peek()
+		if len(front) == 0 && err == nil {
+			return false, nil
+		}
+		n := l.deliver(sink, front)
+		if moved = n > 0; moved && n == len(front) && l.out.queue.head == nil {
+			return true, l.err
 		}
 	}
 	read, err := l.receive(sink)

@@ -86,7 +86,7 @@ func (l *Lane) giveReceipts() {
 	default:
 		o := l.newOp(opRaw)
 		receipt.encode(&out.prefix)
-		o.keep(out.prefix[:])
+		o.bytes = append(o.bytes, out.prefix[:]...)
 		out.queue.pushFront(o)
 	}
 	l.loans.owed = 0

@@ -60,7 +60,7 @@ func (b *borrower) Read(vector [][]byte, _ bool) (n int, err error) {
 	return n, nil
 }
 
-func (*borrower) Room(int) []byte { return nil }
+func (*borrower) Post(*[prefixSize]byte, []byte) (int, error) { return 0, nil }
 
 func (b *borrower) Arm(writing bool) (transport.Event, bool) {
 	return transport.Event{Write: writing}, len(b.unread) == 0

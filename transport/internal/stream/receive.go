@@ -39,10 +39,9 @@ func (l *Lane) receive(sink transport.Sink) (moved bool, err error) {
 		} else {
 			var front []byte
 			if front, err = l.pipe.Peek(); len(front) > 0 {
-				in.heard = true
 				if n = l.deliver(sink, front); n == 0 {
 					n = copy(in.raw[in.got:], front)
-					in.got += n
+					in.got, in.heard = in.got+n, true
 					l.pipe.Discard(n)
 				}
 			}
@@ -66,12 +65,18 @@ func (l *Lane) receive(sink transport.Sink) (moved bool, err error) {
 // deliver hands over a message that lies whole at the front of the pipe, and returns its frame's size,
 // or 0 if there is none. That is the end of a short message, which so skips all the steps below.
 func (l *Lane) deliver(sink transport.Sink, front []byte) int {
-	p := &l.in.prefix
-	if l.in.got > 0 || len(front) < prefixSize || p.decode((*[prefixSize]byte)(front)) != nil || p.kind != frameMessage || p.payload > len(front)-prefixSize {
+	if l.in.got > 0 || len(front) < prefixSize {
 		return 0
 	}
-	size := prefixSize + p.payload
-	dst, done := sink.Receive(l.peer, &p.header, p.payload)
+	raw, h := (*[prefixSize]byte)(front), &l.in.prefix.header
+	payload := le.Uint32(raw[4:])
+	if le.Uint32(raw[:]) != uint32(frameMessage) || int64(payload) > int64(min(len(front)-prefixSize, maxPayload)) {
+		return 0
+	}
+	size := prefixSize + int(payload)
+	decodeHeader(h, raw)
+	l.in.heard = true
+	dst, done := sink.Receive(l.peer, h, int(payload))
 	if l.pipe != nil { // or the sink has closed the lane, and front with it
 		copy(dst, front[prefixSize:size])
 		l.pipe.Discard(size)

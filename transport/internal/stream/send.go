@@ -32,21 +32,20 @@ type outbound struct {
 
 // Send implements [transport.Lane].
 func (l *Lane) Send(h transport.Header, data [][]byte) error {
+	if out := &l.out; len(data) == 1 && l.pipe != nil && out.queue.head == nil && !l.leaving && !out.failed {
+		le.PutUint64(out.prefix[:], uint64(frameMessage)|uint64(len(data[0]))<<32)
+		encodeHeader(&out.prefix, &h)
+		n, err := l.pipe.Post(&out.prefix, data[0])
+		if out.failed = err != nil; n == prefixSize+len(data[0]) {
+			return nil
+		} else if n > 0 {
+			l.keepRest(n, prefixSize+len(data[0]), data)
+			return nil
+		}
+	}
 	size := 0
 	for _, b := range data {
 		size += len(b)
-	}
-	if l.pipe != nil && l.out.queue.head == nil && !l.leaving && !l.out.failed && len(data) == 1 {
-		if room := l.pipe.Room(prefixSize + size); room != nil {
-			le.PutUint64(room, uint64(frameMessage)|uint64(size)<<32)
-			encodeHeader((*[prefixSize]byte)(room), &h)
-			copy(room[prefixSize:], data[0])
-			if n, err := l.pipe.Commit(room); n < len(room) {
-				l.out.failed = err != nil
-				l.backlog(len(room)).keep(room[n:])
-			}
-			return nil
-		}
 	}
 	if size > maxPayload {
 		return fmt.Errorf("a message of %d bytes is over the limit of %d", size, maxPayload)
@@ -73,29 +72,26 @@ func (l *Lane) sendFrame(p *prefix, data [][]byte) {
 			return
 		}
 	}
-	o := l.backlog(size)
-	keep := func(b []byte) {
-		skip := min(written, len(b))
-		written -= skip
-		o.keep(b[skip:])
-	}
-	keep(out.prefix[:])
-	for _, b := range data {
-		keep(b)
-	}
+	l.keepRest(written, size, data)
 }
 
-// backlog returns the op that is to keep what the pipe has not taken of a frame of this size.
-func (l *Lane) backlog(size int) *op {
+// keepRest queues a copy of what the pipe has not taken of a frame, whose prefix is in the lane's buffer.
+func (l *Lane) keepRest(written, size int, data [][]byte) {
 	o := l.out.queue.tail
 	if o == nil || o.kind != opRaw || len(o.bytes)+size > maxBacklog/2 {
 		o = l.newOp(opRaw)
 		l.out.queue.push(o)
 	}
-	return o
+	keep := func(b []byte) {
+		skip := min(written, len(b))
+		written -= skip
+		o.bytes = append(o.bytes, b[skip:]...)
+	}
+	keep(l.out.prefix[:])
+	for _, b := range data {
+		keep(b)
+	}
 }
-
-func (o *op) keep(b []byte) { o.bytes = append(o.bytes, b...) }
 
 func (l *Lane) write(vector [][]byte) int {
 	if l.out.failed {
