@@ -82,6 +82,10 @@ func waited(verb, what string, id int, err error) error {
 	if err == nil {
 		return nil
 	}
+	return waitFailed(verb, what, id, err)
+}
+
+func waitFailed(verb, what string, id int, err error) error {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Errorf("%s: %s %d: %w", verb, what, id, err)
 	}

@@ -148,8 +148,8 @@ func (e *Engine) Nudge(peer int) {
 // which costs a system call.
 const coldAfter = 256
 
-// postponeEvery is the number of polls for each look at the clock.
-const postponeEvery = 8
+// roundEvery is the number of polls for each that is sure to be of more than one lane, and looks at the clock.
+const roundEvery = 8
 
 // progress polls the lanes once: all, or only those that are cheap or in use. The lock must be held.
 func (e *Engine) progress(all bool) (moved bool) {
@@ -173,7 +173,7 @@ func (e *Engine) progress(all bool) (moved bool) {
 			s.idle++
 		}
 	}
-	if !moved && e.polls%postponeEvery == 0 { // nobody is kept waiting by it
+	if !moved && e.polls%roundEvery == 0 { // nobody is kept waiting by it
 		e.helper.postpone()
 	}
 	return moved

@@ -44,7 +44,6 @@ const (
 	// Running other goroutines wakes an idle thread, which costs far more than yielding does.
 	goschedEvery = 200 * time.Microsecond
 
-	spinsPerRound  = 16 // of all lanes
 	spinsPerLook   = 32 // at the clock and the context
 	spinsPerGlance = 128
 	movesPerGlance = 4 // a poll that moves something can be long
@@ -71,10 +70,11 @@ func (e *Engine) Linger(done *atomic.Uint64, likely *Slot) bool {
 	e.helper.polled = true
 	for spin, moves := 1, 0; spin <= spinsPerGlance && moves < movesPerGlance && e.wanted.Load() == 0; spin++ {
 		var moved bool
-		if likely != nil && !likely.socket && spin%spinsPerRound != 0 {
-			moved, _ = likely.lane.Poll(e.main.handler) // a lane that has ended says so to the next round too
+		if look := spin%spinsPerLook == 0; look || likely == nil || likely.socket || (e.polls+1)%roundEvery == 0 {
+			moved = e.progress(look)
 		} else {
-			moved = e.progress(spin%spinsPerLook == 0)
+			e.polls++
+			moved, _ = likely.lane.Poll(e.main.handler) // a lane that has ended says so in the next round too
 		}
 		if !moved {
 			cacheline.Pause()

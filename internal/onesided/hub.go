@@ -31,7 +31,6 @@ type Hub struct {
 	pending  []*op
 	spare    []*op
 	list     []transport.Segment // scratch
-	one      [1]transport.Segment
 }
 
 // A rail is a connection to every peer.

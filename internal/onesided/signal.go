@@ -87,8 +87,12 @@ func (c *Context) counter(ctx context.Context, id int) (*atomic.Uint64, error) {
 
 // WaitCounter waits until a counter has reached least.
 func (c *Context) WaitCounter(ctx context.Context, id int, least uint64) error {
+	if s := c.Session(); s != nil && uint(id) < uint(s.config.Counters) && engine.Reached(&s.counters[c.firstCounter+id], least) &&
+		s.Err() == nil && ctx.Err() == nil {
+		return nil
+	}
 	counter, err := c.counter(ctx, id)
-	if err != nil || engine.Reached(counter, least) {
+	if err != nil {
 		return err
 	}
 	if err := c.await(ctx, &goal{context: c, what: waitCounter, word: counter, id: id, least: least}); err != nil {

@@ -53,9 +53,8 @@ type link struct {
 	route           ucp.Route // fixed once it is open
 	deaf            bool      // the peer cannot wake this rank; see [lookAgain]
 	ownTag, peerTag uint64
-	sent, admitted  uint16  // messages
-	round           uint64  // the worker's, when this link last looked
-	draft           *flight // between Room and Commit
+	sent, admitted  uint16 // messages
+	round           uint64 // the worker's, when this link last looked
 	packets         flights
 	inbox           flights
 	landing         landing
@@ -181,21 +180,17 @@ func (k *link) Write(vector [][]byte) (written int, err error) {
 	return written, err
 }
 
-// Room implements [stream.Pipe]. It keeps the port's lock for Commit.
-func (k *link) Room(n int) []byte {
-	if k.port.mu.Lock(); n > maxPacket || !k.mayPost() {
-		k.port.mu.Unlock()
-		return nil
+// Post implements [stream.Pipe]. A failure shows when the link is next read.
+func (k *link) Post(prefix *[48]byte, data []byte) (n int, _ error) {
+	k.port.mu.Lock()
+	if size := len(prefix) + len(data); size <= maxPacket && k.mayPost() {
+		f := k.port.buffered(size)
+		*(*[48]byte)(f.span.Bytes) = *prefix
+		n = len(prefix) + copy(f.span.Bytes[len(prefix):], data)
+		k.post(kindPacket, f)
 	}
-	k.draft = k.port.buffered(n)
-	return k.draft.span.Bytes
-}
-
-// Commit implements [stream.Pipe]. A failure shows when the link is next read.
-func (k *link) Commit(room []byte) (int, error) {
-	k.post(kindPacket, k.draft)
 	k.port.mu.Unlock()
-	return len(room), nil
+	return n, nil
 }
 
 // Peek implements [stream.Pipe].

@@ -18,23 +18,31 @@ const (
 	streamSize = 4 << 20
 )
 
-// storeOne carries out the commonest put, of a few bytes to mapped memory with a signal there, and
+// storeOne carries out the commonest put, of one segment to mapped memory with a signal there, and
 // reports whether it has. It leaves anything else, and whatever is wrong, to the rest of [Lane.Put].
 func (l *Lane) storeOne(s *transport.Segment, then *transport.Signal) bool {
-	data, word, n := s.Remote, then.Word.Remote, len(s.Local)
-	if n == 0 || n >= shortCopy || data == nil || word == nil || s.Device != nil || data.Device != nil || word.Device != nil ||
-		s.Offset < 0 || s.Offset > len(data.Mapped)-n || then.Word.Offset < 0 || then.Word.Offset > len(word.Mapped)-8 || then.Notice.Kind != 0 ||
+	data, word, at := s.Remote, then.Word.Remote, then.Word.Offset
+	if data == nil || word == nil || s.Device != nil || data.Device != nil || word.Device != nil || then.Notice.Kind != 0 ||
 		!l.idle() || l.leaving || l.streams.settled != l.streams.issued || len(l.streams.refused) > 0 {
 		return false
 	}
-	signal := word.Mapped[then.Word.Offset:]
-	if (elem.Address(signal)|uintptr(then.Word.Offset))%8 != 0 || !data.Hold() {
+	n := len(s.Local)
+	if uint(n-1) >= pollBudget || s.Offset < 0 || s.Offset > len(data.Mapped)-n || at < 0 || at > len(word.Mapped)-8 ||
+		(elem.Address(word.Mapped)|uintptr(at))%8 != 0 {
+		return false
+	}
+	dst, signal := data.Mapped[s.Offset:s.Offset+n], elem.At[atomic.Uint64](word.Mapped[at:at+8])
+	if !data.Hold() {
 		return false
 	}
 	live := word.Hold()
 	if live {
-		copy(data.Mapped[s.Offset:], s.Local)
-		elem.At[atomic.Uint64](signal).Add(then.Add)
+		if n < shortCopy {
+			copy(dst, s.Local)
+		} else {
+			move(dst, s.Local, false)
+		}
+		signal.Add(then.Add)
 		word.Drop()
 		l.pipe.Nudge()
 	}
@@ -83,6 +91,12 @@ func copySegment(s *transport.Segment, kind opKind, streaming bool) bool {
 	if kind == opGet {
 		dst, src = src, dst
 	}
+	move(dst, src, streaming)
+	s.Remote.Drop()
+	return true
+}
+
+func move(dst, src []byte, streaming bool) {
 	switch {
 	case len(src) < shortCopy || elem.Overlap(dst, src):
 		copy(dst, src)
@@ -91,6 +105,4 @@ func copySegment(s *transport.Segment, kind opKind, streaming bool) bool {
 	default:
 		reduce.Copy(dst, src)
 	}
-	s.Remote.Drop()
-	return true
 }
