@@ -200,7 +200,7 @@ func (g *GPU) gather(l *kernels.List, list []transport.Segment, get bool) (n int
 }
 
 // translate is the loop of gather, for a put. It costs as much as the copying, so it is bare, and apart
-// so that all it needs stays in registers.
+// so that all it needs stays in registers, which one more variable or a joining of its tests would spoil.
 //
 //go:noinline
 func (g *GPU) translate(moves []kernels.Move, list []transport.Segment) (n int, sizes uintptr) {
@@ -208,11 +208,15 @@ func (g *GPU) translate(moves []kernels.Move, list []transport.Segment) (n int, 
 	base, limit := elem.Address(remote.Mapped), uintptr(len(remote.Mapped))
 	moves = moves[:len(list)]
 	for i := range list {
-		s, m := &list[i], &moves[i]
-		offset, size := uintptr(s.Offset), uintptr(len(s.Local))
-		if on, _ := s.Device.(*GPU); on != g || s.Remote != remote || offset > limit || size-1 >= limit-offset { // or is empty
+		s := &list[i]
+		if on, _ := s.Device.(*GPU); on != g || s.Remote != remote {
 			return i, sizes
 		}
+		offset, size := uintptr(s.Offset), uintptr(len(s.Local))
+		if offset > limit || size == 0 || offset+size > limit {
+			return i, sizes
+		}
+		m := &moves[i]
 		m.Dst, m.Src, m.Size = base+offset, elem.Address(s.Local), size
 		sizes |= size
 	}
