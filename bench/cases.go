@@ -73,8 +73,9 @@ var cases = []benchCase{
 	makeCase("pingpong", "Ping-pong one way", atLeast(1.6, 1)),
 	{
 		name: "put", title: "Put with signal against put, flush and flag (one way), 2 processes, shared memory",
-		label: "Put with signal", operation: put, ranks: 2, peers: allPeers, target: atLeast(1.5, 1),
-		note: "All put from ordinary memory to a window that the library allocated.",
+		label: "Put with signal", operation: put, ranks: 2, peers: allPeers, extras: []contender{barePut}, target: atLeast(1.5, 1),
+		note: "All put from ordinary memory to a window that the library allocated. " +
+			barePut.name + " is memcpy and a store in C, with no library, and is not in the ratio.",
 	},
 	{
 		name: "put-tcp", title: "Put with signal against put, flush and flag (one way), 2 processes, TCP over loopback",

@@ -23,6 +23,7 @@
 //
 // The case limits comes first, and compares nothing. It measures the machine with no library in the way, through
 // twin/limits.c: a cache line's round trip between two cores, a copy on one core, and a bare TCP socket.
+// The case put has that program's bare put beside the libraries.
 // A case that is followed by its twin on memory.Make takes its turns together with it, against the
 // same jobs of the peers.
 //

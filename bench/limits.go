@@ -22,6 +22,9 @@ var probes = []contender{
 	socketColumn: {"Bare socket", nil, probe("socket")},
 }
 
+// barePut is what no library's put through shared memory can do without: the copy, and a store.
+var barePut = contender{"Bare put", nil, probe("put")}
+
 func probe(name string) func(*workspace, job) []command {
 	return func(w *workspace, j job) []command {
 		return []command{{args: append([]string{w.program("limits"), name, j.cpus[0], j.cpus[1]}, j.sizeArgs()...)}}

@@ -19,7 +19,7 @@ var inks = map[string]color.Color{
 	tutti.name:   blue,
 	openMPI.name: orange, openMPIFlat.name: red, openMPIOverUCX.name: red,
 	mpich.name: green, mpichOverUCX.name: green, mpichOverOFI.name: sky,
-	intelMPI.name: purple, probes[copyColumn].name: color.Black,
+	intelMPI.name: purple, probes[copyColumn].name: color.Black, barePut.name: color.Black,
 }
 
 // timesSheet draws a panel for each case that spans the sizes, or returns nil if none does.

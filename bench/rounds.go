@@ -45,7 +45,7 @@ func (r *runner) compare(ctx context.Context, c benchCase) (t table, err error) 
 	if c.cores > 0 {
 		j.cpus = j.cpus[:min(c.cores, len(j.cpus))]
 	}
-	if c.operation == machineLimits && len(j.cpus) < 2 {
+	if (c.operation == machineLimits || c.operation == put && !c.tcp) && len(j.cpus) < 2 { // the probes spin
 		return table{benchCase: c, skipped: errors.New("this needs two cores")}, nil
 	}
 	if c.twoHosts {

@@ -1,10 +1,11 @@
 // The machine's own limits, with no library in the way.
 //
-//     limits line|copy|socket CPU CPU BYTES...
+//     limits line|copy|socket|put CPU CPU BYTES...
 //
 // line is the round trip of one cache line between the two CPUs, whatever the size. copy is a memcpy
 // on the first CPU. socket is half a round trip between two processes that poll a TCP connection over
-// loopback. Copies and messages are timed as in twin.c: each alone, from a source just rewritten.
+// loopback, and put half a round trip of a memcpy to shared memory and a store to a flag there.
+// Copies and messages are timed as in twin.c: each alone, from a source just rewritten.
 // It prints the same JSON, for the last size only.
 
 #define _GNU_SOURCE
@@ -37,6 +38,7 @@ static int leader = 1;    // the process that keeps the time; the other answers 
 static int connection;    // this process's end
 static atomic_long *line; // shared by both
 static char *src, *dst;
+static char *windows[2]; // by leader; each has its flag in its first page
 
 static void check(int ok, const char *what) {
 	if (!ok) {
@@ -107,6 +109,32 @@ static int64_t probe_socket(size_t bytes, int n) {
 	return total / 2;
 }
 
+static int64_t probe_put(size_t bytes, int n) {
+	static long puts;
+	atomic_long *mine = (atomic_long *)windows[leader], *theirs = (atomic_long *)windows[!leader];
+	int64_t total = 0;
+	for (int i = 1; i <= n; i++) {
+		memset(src, i, bytes);
+		bounce();
+		int64_t start = nanoseconds();
+		puts++;
+		while (!leader && *mine != puts)
+			;
+		memcpy(windows[!leader] + PAGE, src, bytes);
+		*theirs = puts;
+		while (leader && *mine != puts)
+			;
+		total += nanoseconds() - start;
+	}
+	return total / 2;
+}
+
+static void *map_shared(size_t bytes) {
+	void *p = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	check(p != MAP_FAILED, "mmap");
+	return p;
+}
+
 static void connect_over_loopback(int ends[2]) {
 	struct sockaddr_in in = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
 	struct sockaddr *addr = (struct sockaddr *)&in;
@@ -128,8 +156,7 @@ static void connect_over_loopback(int ends[2]) {
 static pid_t start_partner(void) {
 	int ends[2];
 	connect_over_loopback(ends);
-	line = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	check(line != MAP_FAILED, "mmap");
+	line = map_shared(PAGE);
 	sigaction(SIGCHLD, &(struct sigaction){.sa_handler = _exit, .sa_flags = SA_NOCLDSTOP}, NULL);
 	pid_t parent = getpid(), partner = fork();
 	check(partner >= 0, "fork");
@@ -164,8 +191,9 @@ static void measure(int64_t (*probe)(size_t, int), size_t bytes, int print) {
 	qsort(times, REPETITIONS, sizeof *times, ascending);
 
 	long wrong = 0;
+	const char *result = probe == probe_put ? windows[leader] + PAGE : dst;
 	for (size_t i = 0; probe != probe_line && i < bytes; i++)
-		wrong += dst[i] != (char)n;
+		wrong += result[i] != (char)n;
 	if (print)
 		printf("{\"results\":[{\"size\":%zu,\"iterations\":%zu,\"out_of_place\":{\"time_us\":%.4f,\"wrong\":%ld}}]}\n",
 		       bytes, n, times[REPETITIONS / 2], wrong);
@@ -178,11 +206,19 @@ int main(int argc, char **argv) {
 	int64_t (*probe)(size_t, int) = !strcmp(name, "line")     ? probe_line
 	                                : !strcmp(name, "copy")   ? probe_copy
 	                                : !strcmp(name, "socket") ? probe_socket
+	                                : !strcmp(name, "put")    ? probe_put
 	                                                          : NULL;
 	if (!probe) {
-		fputs("usage: limits line|copy|socket CPU CPU BYTES...\n", stderr);
+		fputs("usage: limits line|copy|socket|put CPU CPU BYTES...\n", stderr);
 		return 1;
 	}
+	size_t longest = 0;
+	for (int i = 4; i < argc; i++) {
+		size_t bytes = strtoull(argv[i], NULL, 10);
+		longest = bytes > longest ? bytes : longest;
+	}
+	for (int i = 0; probe == probe_put && i < 2; i++)
+		windows[i] = map_shared(PAGE + longest);
 	pid_t partner = probe == probe_copy ? 0 : start_partner();
 	pin(atoi(argv[leader ? 2 : 3]));
 	for (int i = 4; i < argc; i++)
