@@ -24,11 +24,11 @@ const (
 
 	// A long write is cut into records, so that the reader copies one out while the writer copies the
 	// next in. Each costs the writer a wait for its stores, so they are not much shorter than they must be.
-	leastPieces  = 8 // for each turn of the ring
-	longestPiece = 32 << 10
+	piecesPerWrite, piecesPerTurn = 4, 8
+	shortestPiece, longestPiece   = 8 << 10, 32 << 10
 
-	// A write starts with a record of this size, and doubles it, so that the reader can start early.
-	firstPiece = 4 << 10
+	// Post takes less than this.
+	maxPost = 4 << 10
 
 	// The control blocks take a page, and the rings follow.
 	controlSize = 4096
@@ -102,7 +102,7 @@ func New(memory []byte, side Side, wakePeer func()) (*Pipe, error) {
 		out:      out,
 		inLines:  elem.Slice[cacheLine](in),
 		outLines: elem.Slice[cacheLine](out),
-		piece:    uint64(min(capacity/leastPieces, longestPiece)),
+		piece:    uint64(min(capacity/piecesPerTurn, longestPiece)),
 		wakePeer: wakePeer,
 		limit:    uint64(capacity),
 	}, nil
@@ -139,10 +139,10 @@ func (p *Pipe) Write(vector [][]byte) (int, error) {
 	for _, b := range vector {
 		total += len(b)
 	}
-	sent := 0
+	sent, piece := 0, min(recordSize(max(total/piecesPerWrite, shortestPiece)), p.piece)
 	for sent < total {
 		record := from(p.out, p.written)
-		size := p.room(min(recordSize(min(total-sent, max(sent, firstPiece))), uint64(len(record)), p.piece))
+		size := p.room(min(recordSize(total-sent), uint64(len(record)), piece))
 		if size == 0 {
 			break
 		}
@@ -168,7 +168,7 @@ func (p *Pipe) Write(vector [][]byte) (int, error) {
 func (p *Pipe) Post(prefix *[48]byte, data []byte) (int, error) {
 	n := len(prefix) + len(data)
 	at, size := p.written&uint64(len(p.out)-1), recordSize(n)
-	if n >= firstPiece || at+size > uint64(len(p.out)) || p.room(size) < size {
+	if n >= maxPost || at+size > uint64(len(p.out)) || p.room(size) < size {
 		return 0, nil
 	}
 	var word uint64 // the first of the data, which that line has room for
