@@ -73,21 +73,24 @@ func (l *Lane) awaitsReceipt(o *op) bool {
 	return o.lent && o.at == len(o.list) && l.out.parts.empty() && l.loans.expected > 0
 }
 
-// giveReceipts sends the receipts that are owed, ahead of all frames that have not begun: behind a put that
-// awaits one from the peer, they could wait for ever.
+// giveReceipts sends the receipts that are owed, ahead of all puts that have no frame under way: behind one
+// that awaits a receipt from the peer, they could wait for ever.
 func (l *Lane) giveReceipts() {
 	out, receipt := &l.out, prefix{kind: frameReceipt, header: transport.Header{Args: [3]uint64{l.loans.owed}}}
 	switch first := out.queue.head; {
 	case first == nil && l.usable() != nil: // the farewell has gone
 	case first == nil:
 		l.sendFrame(&receipt, nil)
-	case first.sent > 0 || !out.parts.empty():
+	case !out.parts.empty():
 		return
 	default:
-		o := l.newOp(opRaw)
+		// Raw bytes may begin with the rest of a frame, so only their end is sure to lie between two.
+		if first.kind != opRaw {
+			first = l.newOp(opRaw)
+			out.queue.pushFront(first)
+		}
 		receipt.encode(&out.prefix)
-		o.bytes = append(o.bytes, out.prefix[:]...)
-		out.queue.pushFront(o)
+		first.bytes = append(first.bytes, out.prefix[:]...)
 	}
 	l.loans.owed = 0
 }

@@ -61,6 +61,7 @@ func (b *borrower) Read(vector [][]byte, _ bool) (n int, err error) {
 }
 
 func (*borrower) Post(*[prefixSize]byte, []byte) (int, error) { return 0, nil }
+func (*borrower) Close()                                      {}
 
 func (b *borrower) Arm(writing bool) (transport.Event, bool) {
 	return transport.Event{Write: writing}, len(b.unread) == 0
@@ -149,6 +150,28 @@ func TestNoSignalVouchesForALoanThatWasCancelled(t *testing.T) {
 	settle(t, a, b)
 	assert.EqualValues(t, 1, *done)
 	assert.EqualValues(t, 1, b.signal.Load())
+}
+
+func TestAReceiptDoesNotSplitAFrame(t *testing.T) {
+	const size, portion = 1 << 20, 16
+	for name, begin := range map[string]func(*testing.T, *party){
+		"of a message": func(t *testing.T, p *party) {
+			require.NoError(t, p.Send(transport.Header{Kind: 1}, [][]byte{make([]byte, 4*portion)}))
+		},
+		"of a cancelled put": func(t *testing.T, p *party) {
+			p.Cancel(p.put(t, make([]byte, 2*size)))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			a, b := newParties(2*size, size)
+			done := a.put(t, make([]byte, size/2))
+			b.pipe.portion = portion
+			begin(t, b)
+			settle(t, b, a)
+			assert.EqualValues(t, 1, *done)
+			assert.EqualValues(t, 1, b.signal.Load())
+		})
+	}
 }
 
 func TestLoansInBothDirectionsEnd(t *testing.T) {
