@@ -14,6 +14,9 @@ import (
 	"github.com/tutti-go/tutti/transport"
 )
 
+// pumps says whether the lanes between processes need goroutines for their I/O.
+const pumps = false
+
 // A bell wakes the sleeper. It is an eventfd, so that other processes can ring it too.
 type bell struct {
 	one, count [8]byte

@@ -9,6 +9,9 @@ import (
 	"github.com/tutti-go/tutti/transport"
 )
 
+// pumps says whether the lanes between processes need goroutines for their I/O.
+const pumps = true
+
 // A bell wakes the sleeper. Here every lane rings it, and none has an event.
 type bell struct {
 	rung  chan struct{}

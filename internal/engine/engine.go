@@ -20,6 +20,7 @@ type Handler interface {
 type Engine struct {
 	bell      *bell
 	pace      Pace
+	pumped    bool // goroutines do the lanes' I/O, and run soonest on the waiter's thread, once that sleeps
 	driving   atomic.Bool
 	wanted    atomic.Int32 // goroutines blocked on mu, to whom a polling loop gives way
 	parkers   atomic.Int32 // len(parked)
@@ -58,7 +59,8 @@ func (e *Engine) Main() *Rail { return &e.main }
 func (e *Engine) Start(endpoints *transport.Endpoints, h Handler, pace Pace) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.endpoints, e.pace = endpoints, pace
+	e.endpoints, e.pace, e.pumped = endpoints, pace, pumps && !pace.Goroutines
+	e.pace.Crowded = pace.Crowded || e.pumped
 	e.main.handler, e.main.connect = h, func(peer int) transport.Lane { return endpoints.To(peer).Open() }
 	e.helper.start(e)
 }

@@ -78,6 +78,8 @@ func (e *Engine) help() bool {
 			return false
 		case e.sleep.driver:
 			e.sleep.changed.Wait()
+			e.mu.Unlock() // without a ring: if the driver sleeps again, the two would keep each other awake
+			continue
 		case h.polled && h.stirred:
 			return e.standBy()
 		case e.progress(true):

@@ -26,7 +26,6 @@ type Condition interface {
 type Pace struct {
 	Crowded    bool // the machine has more ranks than cores, so spinning only delays the peer
 	Goroutines bool // the ranks are goroutines of this process
-	Pumped     bool // goroutines do the lanes' I/O, and Go's poller wakes them only when a thread is idle
 }
 
 const (
@@ -199,7 +198,7 @@ func (e *Engine) drive(ctx context.Context, c Condition, k *clock, watching bool
 			lastGosched = now
 			runtime.Gosched()
 		case moved || !yielding:
-		case now-lastMove < patience && !e.pace.Pumped:
+		case now-lastMove < patience && !e.pumped:
 			e.yield()
 		default:
 			timeout := k.nextStall - now

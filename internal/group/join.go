@@ -158,7 +158,6 @@ func (n *node) connect(ctx context.Context, self card, hub transport.Transport) 
 	}
 	n.roster.Store(&r)
 	n.pace = pace(r.cards, job.Rank(), hub != nil)
-	n.pace.Pumped = s.TLS && slices.ContainsFunc(r.cards, func(c card) bool { return c.Host != self.Host || !s.allows("shm") })
 	n.matcher = match.New(match.Config{
 		Rank: job.Rank(), Engine: n.engine, Memory: &n.memory, EagerLimit: s.Tuning.Eager,
 		HostName: func(rank int) string { return n.roster.Load().card(rank).Name },
