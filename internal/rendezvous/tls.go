@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"io"
 	"math/big"
 	"net"
 )
@@ -28,12 +29,14 @@ func (id identity) encrypt(conn net.Conn, dialer bool, h *hello, c *challenge) (
 	if err != nil {
 		return nil, err
 	}
-	secure := wrap(conn, &tls.Config{
-		MinVersion:             tls.VersionTLS13,
-		Certificates:           []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: mine}},
-		ClientAuth:             tls.RequireAnyClientCert,
-		SessionTicketsDisabled: true,
-		InsecureSkipVerify:     true, // there is no authority or name to verify, but the key below
+	under := &carrier{conn, conn}
+	secure := wrap(under, &tls.Config{
+		MinVersion:                  tls.VersionTLS13,
+		Certificates:                []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: mine}},
+		ClientAuth:                  tls.RequireAnyClientCert,
+		SessionTicketsDisabled:      true,
+		DynamicRecordSizingDisabled: true,
+		InsecureSkipVerify:          true, // there is no authority or name to verify, but the key below
 		VerifyConnection: func(state tls.ConnectionState) error {
 			if len(state.PeerCertificates) == 0 || !theirs.Public().(ed25519.PublicKey).Equal(state.PeerCertificates[0].PublicKey) {
 				return errors.New("the other side's key does not come from the job's secret")
@@ -41,10 +44,28 @@ func (id identity) encrypt(conn net.Conn, dialer bool, h *hello, c *challenge) (
 			return nil
 		},
 	})
-	return encrypted{secure}, secure.Handshake()
+	return encrypted{secure, under}, secure.Handshake()
 }
 
 // An encrypted connection closes as a plain one does, without waiting to send an alert.
-type encrypted struct{ *tls.Conn }
+type encrypted struct {
+	*tls.Conn
+	under *carrier
+}
 
-func (e encrypted) Close() error { return e.NetConn().Close() }
+func (e encrypted) Close() error { return e.under.Close() }
+
+// NetConn returns the connection that TLS was started on.
+func (e encrypted) NetConn() net.Conn { return e.under.Conn }
+
+// Reroute lets a transport that takes over the plain connection carry the records.
+func (e encrypted) Reroute(records io.ReadWriter) { e.under.records = records }
+
+// A carrier is the connection as TLS sees it.
+type carrier struct {
+	net.Conn
+	records io.ReadWriter
+}
+
+func (c *carrier) Read(b []byte) (int, error)  { return c.records.Read(b) }
+func (c *carrier) Write(b []byte) (int, error) { return c.records.Write(b) }

@@ -13,3 +13,8 @@ func TestConformance(t *testing.T) {
 	defer goleak.VerifyNone(t)
 	conformance.Run(t, tcp.New, conformance.ReadsAfterCancel)
 }
+
+func TestConformanceUnderTLS(t *testing.T) {
+	defer goleak.VerifyNone(t)
+	conformance.RunUnderTLS(t, tcp.New)
+}

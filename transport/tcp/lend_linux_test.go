@@ -30,7 +30,7 @@ func connectedSocket(t *testing.T) (*socket, net.Conn) {
 		loans.close()
 		far.Close()
 	})
-	return pipe.(*socket), far
+	return pipe, far
 }
 
 func TestLoansArriveWholeThroughAFullSocket(t *testing.T) {

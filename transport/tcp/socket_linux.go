@@ -34,8 +34,19 @@ type socket struct {
 	full    bool // the last loan found no more room
 }
 
-// newSocket takes over conn.
-func newSocket(conn *net.TCPConn, loans *conduit) (stream.Pipe, error) {
+// newPolled takes over a connection, and the TLS that runs over it, if any.
+func newPolled(conn *net.TCPConn, secure encrypted, loans *conduit) (stream.Pipe, error) {
+	s, err := newSocket(conn, loans)
+	switch {
+	case err != nil:
+		return nil, err
+	case secure != nil:
+		return newSealed(secure, s), nil
+	}
+	return s, nil
+}
+
+func newSocket(conn *net.TCPConn, loans *conduit) (*socket, error) {
 	raw, err := conn.SyscallConn()
 	if err != nil {
 		return nil, err

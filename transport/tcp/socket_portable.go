@@ -14,4 +14,6 @@ type conduit struct{}
 
 func (*conduit) close() {}
 
-func newSocket(*net.TCPConn, *conduit) (stream.Pipe, error) { return nil, errors.ErrUnsupported }
+func newPolled(*net.TCPConn, encrypted, *conduit) (stream.Pipe, error) {
+	return nil, errors.ErrUnsupported
+}

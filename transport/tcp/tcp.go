@@ -2,12 +2,13 @@
 //
 // On Linux its sockets are non-blocking and outside Go's poller: the goroutine that waits for data
 // makes the system calls itself, which takes a third of the time that a hand-over from the poller
-// does. Elsewhere, and under TLS, two goroutines pump each connection.
+// does. Elsewhere two goroutines pump each connection.
 package tcp
 
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
 	"net/netip"
 	"strings"
@@ -37,13 +38,28 @@ func (kind) Open(local *transport.Local) (transport.Port, error) {
 	return port{mesh, loans}, nil
 }
 
+// An encrypted connection is one that runs TLS over another.
+type encrypted interface {
+	io.ReadWriter
+	NetConn() net.Conn
+
+	// Reroute has the records pass through something else from now on.
+	Reroute(records io.ReadWriter)
+}
+
 func upgrader(local *transport.Local, loans *conduit) stream.Upgrade {
 	return func(conn net.Conn, _ bool) (stream.Pipe, error) {
-		if plain, ok := conn.(*net.TCPConn); ok {
-			_ = plain.SetKeepAlive(false) // the control connections decide when a host is lost
-			if pipe, err := newSocket(plain, loans); !errors.Is(err, errors.ErrUnsupported) {
-				return pipe, err
-			}
+		plain, _ := conn.(*net.TCPConn)
+		secure, _ := conn.(encrypted)
+		if secure != nil {
+			plain, _ = secure.NetConn().(*net.TCPConn)
+		}
+		if plain == nil {
+			return newPump(conn, local.Wake), nil
+		}
+		_ = plain.SetKeepAlive(false) // the control connections decide when a host is lost
+		if pipe, err := newPolled(plain, secure, loans); !errors.Is(err, errors.ErrUnsupported) {
+			return pipe, err
 		}
 		return newPump(conn, local.Wake), nil
 	}

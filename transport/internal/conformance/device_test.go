@@ -49,7 +49,7 @@ func TestConformanceOnAGPU(t *testing.T) {
 			"closing completes what is pending":    deviceCloseCompletesPending,
 		} {
 			t.Run(fmt.Sprintf("%s/%s-to-%s/%s", path.transport().Name(), path.local, path.remote, name), func(t *testing.T) {
-				test(&deviceRig{newRig(t, [2]*host{}, path.transport(), path.remote == onHost), path.local, path.remote, deviceOf(first), borrow})
+				test(&deviceRig{newRig(t, [2]*host{}, false, path.transport(), path.remote == onHost), path.local, path.remote, deviceOf(first), borrow})
 			})
 		}
 	}

@@ -31,7 +31,7 @@ func init() {
 // visit the second.
 func RunBetweenHosts(t *testing.T, newTransport func() transport.Transport, leeway ...Leeway) {
 	if places := strings.Fields(os.Getenv(envHosts)); len(places) > 0 {
-		run(t, newTransport, [2]*host{openHost(t, places[0], places[1]), openHost(t, places[2], places[3])}, leeway)
+		run(t, newTransport, [2]*host{openHost(t, places[0], places[1]), openHost(t, places[2], places[3])}, false, leeway)
 		return
 	}
 	hosts := testhost.New(t, 2)

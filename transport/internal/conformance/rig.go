@@ -72,9 +72,9 @@ type outcome struct {
 
 func (o *outcome) Complete(err error) { o.calls, o.err = o.calls+1, err }
 
-func newRig(t *testing.T, hosts [2]*host, kind transport.Transport, shared bool) *rig {
+func newRig(t *testing.T, hosts [2]*host, tls bool, kind transport.Transport, shared bool) *rig {
 	r := &rig{t: t, a: &side{host: hosts[0]}, b: &side{host: hosts[1]}, shared: shared, entropy: rand.NewChaCha8([32]byte{})}
-	jobs, err := bootstrap.Local(t.Context(), 2, bootstrap.Options{})
+	jobs, err := bootstrap.Local(t.Context(), 2, bootstrap.Options{TLS: tls})
 	require.NoError(t, err)
 	bellOut, bellIn, err := os.Pipe() // never rung, since the rig never arms a lane
 	require.NoError(t, err)

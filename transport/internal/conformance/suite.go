@@ -20,10 +20,15 @@ const ReadsAfterCancel Leeway = iota
 // Run tests a transport, on ordinary memory and on that of memory.Make. Both ranks open the value that
 // newTransport returns.
 func Run(t *testing.T, newTransport func() transport.Transport, leeway ...Leeway) {
-	run(t, newTransport, [2]*host{}, leeway)
+	run(t, newTransport, [2]*host{}, false, leeway)
 }
 
-func run(t *testing.T, newTransport func() transport.Transport, hosts [2]*host, leeway []Leeway) {
+// RunUnderTLS is [Run] with the ranks' connections encrypted.
+func RunUnderTLS(t *testing.T, newTransport func() transport.Transport, leeway ...Leeway) {
+	run(t, newTransport, [2]*host{}, true, leeway)
+}
+
+func run(t *testing.T, newTransport func() transport.Transport, hosts [2]*host, tls bool, leeway []Leeway) {
 	for name, test := range map[string]func(*rig){
 		"messages arrive whole and in order":   messagesArriveInOrder,
 		"a sink may keep only part":            sinkKeepsPart,
@@ -56,7 +61,7 @@ func run(t *testing.T, newTransport func() transport.Transport, hosts [2]*host, 
 	} {
 		for _, shared := range []bool{false, true} {
 			t.Run(fmt.Sprintf("%s/shared=%t", name, shared), func(t *testing.T) {
-				r := newRig(t, hosts, newTransport(), shared)
+				r := newRig(t, hosts, tls, newTransport(), shared)
 				r.leeway = leeway
 				test(r)
 			})
