@@ -133,11 +133,14 @@ func (l *Lane) Poll(sink transport.Sink) (moved bool, err error) {
 	if l.in.got == 0 && l.out.queue.head == nil && !l.leaving {
 		// Most polls find nothing, or a lone message whose receiver is waiting for this call to return.
 		front, err := l.pipe.Peek()
-		if len(front) == 0 && err == nil {
-			return false, nil
+		if err != nil {
+			l.Close(l.diagnose(pipeError{err}))
+			return true, l.err
+		} else if len(front) == 0 {
+			return moved, nil
 		}
 		n := l.deliver(sink, front)
-		if moved = n > 0; moved && n == len(front) && l.out.queue.head == nil {
+		if moved = moved || n > 0; n == len(front) && l.out.queue.head == nil {
 			return true, l.err
 		}
 	}
