@@ -42,7 +42,10 @@ func (s *Server) Env(rank int) []string { return s.core().Env(rank) }
 
 // Exited records that a rank's process has ended, as in "exited with status 3", and fails the ranks
 // that wait for it to join. It returns the rank whose failure that one had run into, or -1.
-func (s *Server) Exited(rank int, how string) (blames int) { return s.core().Exited(rank, how) }
+func (s *Server) Exited(rank int, how string) (blames int) {
+	blames, _ = s.core().Exited(rank, how)
+	return blames
+}
 
 // Close stops the server once its last replies are on their way.
 func (s *Server) Close() error { return s.core().Close() }

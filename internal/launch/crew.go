@@ -54,7 +54,7 @@ func (c *crew) replace(rank int) {
 
 func (c *crew) admitted(rank int) bool { return c.rendezvous.Started(rank) }
 
-func (c *crew) exited(rank int, how string) (blames int) {
+func (c *crew) exited(rank int, how string) (blames int, admitted bool) {
 	c.mu.Lock()
 	c.ends[rank] = how
 	c.mu.Unlock()

@@ -32,11 +32,11 @@ type recovery struct {
 
 // goOnWithout deals with an exit. A replacement that was never admitted has no say in the job's status.
 func (s *supervisor) goOnWithout(e exit) {
-	admitted := s.roster.admitted(e.rank)
-	member := !s.replacements[e.rank] || !s.dismissed && admitted
+	blames, admitted := s.roster.exited(e.rank, e.how())
+	member := !s.replacements[e.rank] || admitted && (!s.dismissed || !e.failed())
 	s.joined = s.joined || admitted
 	delete(s.replacements, e.rank)
-	if blames := s.roster.exited(e.rank, e.how()); member {
+	if member {
 		s.inquiry.supersede(e, blames)
 	}
 	switch {

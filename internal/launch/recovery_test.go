@@ -82,3 +82,18 @@ func TestRestartsAreCountedAndReported(t *testing.T) {
 		assert.Equal(t, sentSignal{syscall.SIGINT, time.Hour}, f.sent[0])
 	})
 }
+
+func TestAReplacementThatExitsBeforeNewsOfItsAdmissionCounts(t *testing.T) {
+	for _, code := range []int{0, 6} {
+		synctest.Test(t, func(t *testing.T) {
+			f := newFakeRanks(2)
+			f.policy, f.maxRestarts, f.admits, f.slowNews = Replace, 1, true, true
+			go func() {
+				for _, e := range []exit{exited(1, 3), exited(1, code), exited(0, 0)} {
+					f.exits <- e
+				}
+			}()
+			assert.Equal(t, code, Status(f.run(t.Context())))
+		})
+	}
+}

@@ -33,8 +33,8 @@ type rankSet interface {
 
 // A roster is what the rendezvous knows of the ranks.
 type roster interface {
-	// exited records an exit, and returns the rank that this one blames, or -1.
-	exited(rank int, how string) (blames int)
+	// exited records an exit, and returns the rank that this one blames, or -1, and whether it was admitted.
+	exited(rank int, how string) (blames int, admitted bool)
 	// admitted reports whether a rank's running process has got into the job, as a replacement has
 	// once the others have taken it in.
 	admitted(rank int) bool
@@ -118,7 +118,8 @@ func (s *supervisor) rankExited(e exit) {
 		s.goOnWithout(e)
 		return
 	}
-	s.inquiry.record(e, s.roster.exited(e.rank, e.how()))
+	blames, _ := s.roster.exited(e.rank, e.how())
+	s.inquiry.record(e, blames)
 	final, failure := s.inquiry.verdict()
 	if failure == nil || s.cause != nil {
 		return

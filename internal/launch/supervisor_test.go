@@ -15,12 +15,13 @@ import (
 // fakeRanks are ranks that heed nothing but SIGKILL, on synctest's clock.
 type fakeRanks struct {
 	supervisor
-	exits   chan exit
-	signals chan os.Signal
-	blames  map[int]int
-	output  chan struct{}
-	admits  bool
-	drops   []int
+	exits    chan exit
+	signals  chan os.Signal
+	blames   map[int]int
+	output   chan struct{}
+	admits   bool
+	slowNews bool // of an admission comes only with the exit
+	drops    []int
 
 	start time.Time
 	sent  []sentSignal
@@ -45,11 +46,11 @@ func newFakeRanks(size int) *fakeRanks {
 	return f
 }
 
-func (f *fakeRanks) exited(rank int, _ string) int {
+func (f *fakeRanks) exited(rank int, _ string) (int, bool) {
 	if blames, ok := f.blames[rank]; ok {
-		return blames
+		return blames, f.admits
 	}
-	return -1
+	return -1, f.admits
 }
 
 func (f *fakeRanks) signal(sig syscall.Signal) {
@@ -65,7 +66,7 @@ func (f *fakeRanks) drained() <-chan struct{} { return f.output }
 
 func (f *fakeRanks) sweep() {}
 
-func (f *fakeRanks) admitted(int) bool { return f.admits }
+func (f *fakeRanks) admitted(int) bool { return f.admits && !f.slowNews }
 
 func (f *fakeRanks) dropped(rank int) bool { return slices.Contains(f.drops, rank) }
 

@@ -167,10 +167,10 @@ func TestATimeoutListsTheMissing(t *testing.T) {
 func TestARankThatNeverJoinsFailsTheOthers(t *testing.T) {
 	s := newServer(t, 2)
 	outcome := seated(t.Context(), t, s, 0)
-	assert.Equal(t, -1, s.Exited(1, "exited with status 0"))
+	assert.Equal(t, -1, blames(s.Exited(1, "exited with status 0")))
 	_, err := outcome()
 	assert.ErrorContains(t, err, "rank 1 exited with status 0")
-	assert.Equal(t, 1, s.Exited(0, "exited with status 1"))
+	assert.Equal(t, 1, blames(s.Exited(0, "exited with status 1")))
 }
 
 func TestTheLauncherLearnsWhomARankBlames(t *testing.T) {
@@ -179,7 +179,7 @@ func TestTheLauncherLearnsWhomARankBlames(t *testing.T) {
 	jobs[0].Blame(1)
 	jobs[0].Blame(2)
 	jobs[0].Close()
-	assert.Equal(t, 2, s.Exited(0, "exited with status 1"))
+	assert.Equal(t, 2, blames(s.Exited(0, "exited with status 1")))
 }
 
 func TestTheDefaultSecretIsPrivateAndKept(t *testing.T) {
@@ -203,3 +203,5 @@ func TestTheDefaultSecretIsPrivateAndKept(t *testing.T) {
 	require.NoError(t, err)
 	assert.True(t, info.Mode().Perm() == 0o600 || runtime.GOOS == "windows")
 }
+
+func blames(rank int, _ bool) int { return rank }

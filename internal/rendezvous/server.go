@@ -116,8 +116,9 @@ func (s *Server) Dropped(rank int) bool {
 }
 
 // Exited records that a rank's process has ended, as in "exited with status 3", and fails the ranks
-// that wait for it to join. It returns the rank whose failure that one had run into, or -1.
-func (s *Server) Exited(rank int, how string) (blames int) {
+// that wait for it to join. It returns the rank whose failure that one had run into, or -1, and
+// whether it had got through its start-up, which [Server.Started] may not have heard before.
+func (s *Server) Exited(rank int, how string) (blames int, started bool) {
 	s.mu.Lock()
 	s.exits[rank] = how
 	if s.forming != nil {
@@ -127,7 +128,7 @@ func (s *Server) Exited(rank int, how string) (blames int) {
 	delete(s.latest, rank)
 	s.mu.Unlock()
 	if g == nil {
-		return -1
+		return -1, false
 	}
 
 	select {
@@ -136,7 +137,7 @@ func (s *Server) Exited(rank int, how string) (blames int) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return g.blames
+	return g.blames, g.started
 }
 
 // Close stops the server once its last replies are on their way.
