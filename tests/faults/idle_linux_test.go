@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tutti-go/tutti/collectives"
 	"github.com/tutti-go/tutti/comm"
 	"github.com/tutti-go/tutti/internal/testjob"
 )
@@ -28,12 +29,20 @@ func TestAWaitingRankSleeps(t *testing.T) {
 				l.Run(t, 2, func(ctx context.Context, c *comm.Comm) {
 					buf := make([]float32, 2)
 					require.NoError(t, call(ctx, c, buf)) // opens the lanes
-					before := processorTime(t)
-					if c.Rank() == 0 {
-						time.Sleep(delay) // what this rank uses meanwhile is the library's background work
+
+					// A virtual machine can charge a pause to a process, whereas a rank that spins does so each time.
+					used := allowance
+					for try := 0; try < 3 && used >= allowance; try++ {
+						before := processorTime(t)
+						if c.Rank() == 0 {
+							time.Sleep(delay) // what this rank uses meanwhile is the library's background work
+						}
+						require.NoError(t, call(ctx, c, buf))
+						var err error
+						used, err = collectives.AllReduceOne(ctx, c, processorTime(t)-before, collectives.Max)
+						require.NoError(t, err)
 					}
-					require.NoError(t, call(ctx, c, buf))
-					assert.Less(t, processorTime(t)-before, allowance)
+					assert.Less(t, used, allowance)
 				})
 			})
 		})
