@@ -131,7 +131,8 @@ func (g *GPU) send(r *route, l *letter) (landed bool) {
 			return landed
 		}
 	}
-	// The GPU is running another process, or a kernel has faulted. The driver's copy will report that.
+	// The GPU is running another process or the rest of the listener's warp, or a kernel has faulted.
+	// The driver's copy will report a fault.
 	_ = g.Await(context.Background(), func() (known bool, err error) {
 		if landed, known = box.outcome(status); !known {
 			_, err = r.stream.Done()
