@@ -15,8 +15,21 @@ import (
 // have the same length, a multiple of c.Size(), and may be the same slice.
 func AllToAll[T any](ctx context.Context, c *comm.Comm, dst, src []T) error {
 	t, err := elem.Of[T]()
-	return takeTurn(ctx, c, call.New(call.AllToAll, t, len(src), 0, 0), cmp.Or(err, checkPair(dst, src), checkDivides(c, len(src))),
-		func(w *worker) error { return w.allToAll(ctx, elem.Bytes(dst), elem.Bytes(src)) })
+	if err == nil {
+		err = checkPair(dst, src)
+	}
+	if err == nil {
+		err = checkDivides(c, len(src))
+	}
+	w, err := begin(ctx, c, call.New(call.AllToAll, t, len(src), 0, 0), err)
+	switch to, from := elem.Bytes(dst), elem.Bytes(src); {
+	case err != nil:
+		return err
+	case w.fits(len(from) / w.size):
+		return w.end(ctx, w.allToAllAtOnce(ctx, to, from, len(from)/w.size))
+	default:
+		return w.guarded(ctx, func() error { return w.allToAll(ctx, to, from) })
+	}
 }
 
 // AllToAllV fills every rank j's dst[i] with rank i's src[j], whatever its length. Both lists must have
@@ -37,6 +50,15 @@ func AllToAllV[S ~[]T, T any](ctx context.Context, c *comm.Comm, dst, src []S) e
 	})
 }
 
+// allToAllAtOnce moves small blocks of n bytes in one round.
+func (w *worker) allToAllAtOnce(ctx context.Context, dst, src []byte, n int) error {
+	theirs, at, err := w.deal(ctx, src, n)
+	if err == nil {
+		w.collate(dst, src[w.seat*n:][:n], theirs, at)
+	}
+	return err
+}
+
 func (w *worker) allToAll(ctx context.Context, dst, src []byte) error {
 	n := len(src) / w.size
 	switch {
@@ -44,11 +66,7 @@ func (w *worker) allToAll(ctx context.Context, dst, src []byte) error {
 		task := copying(dst, src, n, 0)
 		return w.run(ctx, schedule.AllToAll, &task)
 	case w.fits(n):
-		theirs, at, err := w.deal(ctx, src, n)
-		if err == nil {
-			w.collate(dst, src[w.seat*n:][:n], theirs, at)
-		}
-		return err
+		return w.allToAllAtOnce(ctx, dst, src, n)
 	}
 	defer w.forget()
 	w.cutBlocks(schedule.In, src)
