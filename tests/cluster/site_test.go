@@ -122,6 +122,8 @@ func (n *node) start(command ...string) *process {
 	cmd.Args = append(cmd.Args, command...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = s.dir, log, log
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + s.dir, "TMPDIR=" + s.dir, "SLURM_CONF=" + s.path("slurm.conf"), reproducible}
+	// PyTorch's OpenMP registers itself in /dev/shm by process id, and would take another command for a second copy.
+	cmd.Env = append(cmd.Env, "KMP_DUPLICATE_LIB_OK=TRUE")
 	p := &process{t: s.t, cmd: cmd, log: log.Name()}
 	s.t.Cleanup(func() {
 		cancel()
