@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/tutti-go/tutti/internal/call"
 	"github.com/tutti-go/tutti/transport"
 )
 
@@ -20,4 +21,24 @@ func TestTheLaneToADeadRankEndsAsLost(t *testing.T) {
 	_, err := m.engine.Unpack(1, nil)
 	assert.ErrorIs(t, err, transport.ErrLost)
 	assert.EqualError(t, c.Err(), "rank 1 on host failed: process exited")
+}
+
+func TestASendThatFindsItsLaneEndedWaitsForTheCause(t *testing.T) {
+	for _, end := range []error{transport.ErrLost, transport.ErrLeft, transport.ErrUnreachable} {
+		m, c := openInVoid(t)
+		stamp := call.Turn(1, call.Of(call.Broadcast))
+		invitation := stamped(stamp).header(kindInvite, invited|1)
+		invitation.Context = c.Context()
+		m.engine.Lock()
+		m.Receive(1, &invitation, 0)
+		m.engine.Lane(1).Close(end)
+		m.engine.Unlock()
+
+		var r Request
+		c.SendPart(&r, make([]byte, 16), 1, stamp)
+		m.engine.Lock()
+		m.Died(1, errors.New("process exited"))
+		m.engine.Unlock()
+		assert.EqualError(t, r.Err(), "rank 1 on host failed: process exited", end)
+	}
 }

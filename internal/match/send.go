@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"github.com/tutti-go/tutti/internal/call"
+	"github.com/tutti-go/tutti/internal/engine"
 	"github.com/tutti-go/tutti/transport"
 )
 
@@ -112,7 +113,7 @@ func (r *Request) deliver(key []byte, share uint64) {
 	switch {
 	case inPlace:
 		r.Complete(nil)
-	case err != nil && !errors.Is(err, transport.ErrStale): // the receiver has given up, and will say why
+	case err != nil && !engine.PeersDoing(err):
 		c.fail(c.Blame(c.rank, fmt.Errorf("it could not send to rank %d: %w", p.rank, err)))
 	}
 }

@@ -2,9 +2,9 @@ package arena
 
 import (
 	"context"
-	"errors"
 	"time"
 
+	"github.com/tutti-go/tutti/internal/engine"
 	"github.com/tutti-go/tutti/transport"
 )
 
@@ -125,10 +125,8 @@ func (a *Arena) unpack(ctx context.Context, m *member, key []byte, remote *trans
 	if *remote, err = a.engine.Unpack(a.channel.Member(m.rank), key); err == nil {
 		return nil
 	}
-	for _, theirs := range []error{transport.ErrStale, transport.ErrLeft, transport.ErrLost, transport.ErrUnreachable} {
-		if errors.Is(err, theirs) {
-			return a.explain(ctx, m)
-		}
+	if engine.PeersDoing(err) {
+		return a.explain(ctx, m)
 	}
 	return err
 }
