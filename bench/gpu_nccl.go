@@ -38,8 +38,8 @@ func (r gpuRunner) compareOverNCCL(ctx context.Context) (t ncclTable, err error)
 func (t ncclTable) String() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "AllReduce in place over NCCL, 2 processes on %s; %s; times in us\n", t.tutti.GPU, t.torch.Version)
-	fmt.Fprintf(&b, "%8s %10s %10s %8s   until it is on the stream: Tutti, bare non-blocking, the same in step, bare blocking\n", "size", "Tutti", "PyTorch", "ratio")
-	worstRatio, overNonBlocking, overBlocking := 0.0, math.Inf(-1), math.Inf(-1)
+	fmt.Fprintf(&b, "%8s %10s %10s %8s   until it is on the stream: Tutti, a bare call\n", "size", "Tutti", "PyTorch", "ratio")
+	worstRatio, overBare := 0.0, math.Inf(-1)
 	for i, size := range gpuSizes {
 		ratio := t.tutti.micros(i) / t.torch.micros(i)
 		fmt.Fprintf(&b, "%8s %10.0f %10.0f %7.2fx", formatSize(size), t.tutti.micros(i), t.torch.micros(i), ratio)
@@ -47,17 +47,14 @@ func (t ncclTable) String() string {
 			worstRatio = max(worstRatio, ratio)
 		} else {
 			queued := func(who string) float64 { return t.tutti.yardstick(fmt.Sprintf("%s, %d B", who, size)) }
-			ours, nonBlocking, blocking := queued("Tutti"), queued("bare non-blocking"), queued("bare blocking")
-			overNonBlocking = max(overNonBlocking, ours-nonBlocking)
-			overBlocking = max(overBlocking, ours-blocking)
-			fmt.Fprintf(&b, " %10.1f %10.1f %10.1f %10.1f", ours, nonBlocking, queued("bare non-blocking in step"), blocking)
+			overBare = max(overBare, queued("Tutti")-queued("bare"))
+			fmt.Fprintf(&b, " %10.1f %10.1f", queued("Tutti"), queued("bare"))
 		}
 		b.WriteString("\n")
 	}
 	for _, g := range []goal{
 		{"highest ratio to PyTorch from 1 MiB", worstRatio, "x", noMore, 1.1},
-		{"most time over a bare non-blocking call below 1 MiB", overNonBlocking, " us", noMore, 10},
-		{"the same over a bare blocking call", overBlocking, " us", noMore, 10},
+		{"most time over a bare call below 1 MiB", overBare, " us", noMore, 10},
 	} {
 		fmt.Fprintln(&b, g)
 	}

@@ -71,6 +71,54 @@ func TestAFailureFreesAStreamThatWaitsInACollective(t *testing.T) {
 	}
 }
 
+// The victim has more on its stream than the culprit, so its queue is the first to be full.
+func TestACallThatWaitsForRoomInTheGPUsQueueEnds(t *testing.T) {
+	testgpu.Need(t)
+	for victim, role := range []string{"leader", "other"} {
+		for _, how := range []string{"at a death", "with its context"} {
+			t.Run(role+" "+how, func(t *testing.T) {
+				culprit := 1 - victim
+				job := testjob.Processes.Start(t, 2, func(ctx context.Context, c *comm.Comm) {
+					r := newRig(ctx, t, c, 0)
+					defer r.close()
+					buf := upload(r, make([]float32, 10))
+					ordered, cancel := context.WithCancel(cuda.OnStream(ctx, r.stream))
+					defer cancel()
+					reduce := func() error { return devcomm.AllReduce(ordered, r.d, buf, buf, collectives.Sum) }
+					r.queueStuck(culprit)
+					if c.Rank() == culprit {
+						_ = testgpu.RepeatUntilFailure(reduce, func() {})
+						testjob.Hear()
+						return
+					}
+					for range 600 {
+						r.launch("fill", 1, buf, uint64(0), int8(0), float32(0), uint64(0))
+					}
+					err := testgpu.RepeatUntilFailure(reduce, func() {
+						fmt.Println("stuck")
+						testjob.Hear()
+						cancel()
+					})
+					if ordered.Err() != nil {
+						assert.ErrorIs(t, err, context.Canceled)
+					} else {
+						assert.ErrorContains(t, err, fmt.Sprint("rank ", culprit))
+					}
+					assert.ErrorContains(t, r.stream.Sync(ctx), "has no result")
+					fmt.Println("freed")
+				})
+				job.Await(victim, "stuck")
+				if how == "with its context" {
+					job.Tell(victim, "cancel")
+					job.Await(victim, "freed")
+				}
+				job.Kill(culprit)
+				job.ExpectAll(culprit)
+			})
+		}
+	}
+}
+
 func TestEveryWrapperOfAStreamReportsItsFailure(t *testing.T) {
 	const culprit = 1
 	testgpu.Need(t)

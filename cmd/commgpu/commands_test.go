@@ -93,8 +93,8 @@ func TestBenchComparesWithBareNCCL(t *testing.T) {
 
 	out, err = execute(t, "bench --nccl --yardsticks --sizes 8 -n 1 --repetitions 1")
 	require.NoError(t, err)
-	assert.Contains(t, out, "bare blocking, 8 B")
-	assert.Contains(t, out, "bare non-blocking in step, 8 B")
+	assert.Contains(t, out, "bare, 8 B")
+	assert.Contains(t, out, "Tutti, 8 B")
 }
 
 func TestHeaderIsWrittenWhereItIsAskedFor(t *testing.T) {

@@ -23,6 +23,7 @@ var parameters = map[string]string{
 	"ncclGetLastError":         "ncclComm_t",
 	"ncclGetUniqueId":          "ncclUniqueId*",
 	"ncclCommInitRankScalable": "ncclComm_t*, int, int, int, ncclUniqueId*, ncclConfig_t*",
+	"ncclCommSplit":            "ncclComm_t, int, int, ncclComm_t*, ncclConfig_t*",
 	"ncclCommGetAsyncError":    "ncclComm_t, ncclResult_t*",
 	"ncclCommAbort":            "ncclComm_t",
 	"ncclCommDestroy":          "ncclComm_t",

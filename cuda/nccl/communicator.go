@@ -6,7 +6,6 @@ import (
 	"errors"
 	"runtime"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/tutti-go/tutti/cuda/internal/driver"
@@ -16,31 +15,30 @@ import (
 	"github.com/tutti-go/tutti/internal/sys/libnccl"
 )
 
-// A communicator is one rank's side of NCCL's, for use by several goroutines. It does not block, so no
-// goroutine stays inside NCCL, and one can always abort it.
+// A communicator is one rank's side of NCCL's, for use by several goroutines.
+//
+// NCCL can be aborted only while no call is inside it. A communicator that does not block never holds a call, but
+// starts a thread for each, which takes ten times as long as the launch. So there are two. The parent does not block,
+// which lets set-up be cancelled. It makes the child, which blocks and carries all calls. They share their resources,
+// and with those the flag that an abort sets. So the parent's abort ends a call that waits inside the child.
 type communicator struct {
 	gpu    *gpu.GPU
 	group  *group.Group
 	id     libnccl.ID
 	stream driver.Stream // for calls that block
 
+	parent, child handle
+	ending        sync.Mutex // held for an abort
+
 	alarm    alarm
 	progress progress
 
 	turn        *turn
+	caller      gpucomm.Caller  // the holder of that, while it launches
 	interrupted []driver.Stream // of launches that have failed; the turn guards it
-	launched    atomic.Bool     // a launch has succeeded since the watchdog's last look
-
-	ending sync.Mutex // held for an abort
-
-	mu   sync.Mutex
-	comm *libnccl.Comm // nil once it has ended
 }
 
-var (
-	errEnded       = errors.New("NCCL's communicator has ended")
-	errPeerAborted = errors.New("a rank of this host has aborted NCCL")
-)
+var errPeerAborted = errors.New("a rank of this host has aborted NCCL")
 
 // allocate gets what the communicator needs of the driver. If it fails, free frees what it has got.
 func (n *communicator) allocate() error {
@@ -50,25 +48,6 @@ func (n *communicator) allocate() error {
 		}
 		return n.progress.allocate(n.gpu)
 	})
-}
-
-// use calls fn alone, unless the communicator has ended.
-func (n *communicator) use(fn func(*libnccl.Comm) error) error {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.comm == nil {
-		return errEnded
-	}
-	return fn(n.comm)
-}
-
-// idle is [libnccl.Comm.Idle].
-func (n *communicator) idle() (idle bool, err error) {
-	err = n.use(func(c *libnccl.Comm) error {
-		idle, err = c.Idle()
-		return err
-	})
-	return idle, err
 }
 
 // err returns why the results of kernels that have ended cannot be trusted, or nil.
@@ -82,17 +61,18 @@ func (n *communicator) err() error {
 // run ends the turn, which the caller has taken, once the calls that fn makes are on a stream. It then notes
 // their kernel in the stream's ledger, or waits for it if there is none. After a failure the caller must halt.
 func (n *communicator) run(ctx context.Context, s gpucomm.Stream, fn func(*libnccl.Comm) error) error {
-	kernel, err := gpu.Get(n.gpu, func() (uint64, error) {
-		err := n.use(fn)
+	var kernel uint64
+	err := n.caller.Queue(ctx, n.gpu, func() error {
+		err := n.child.use(fn)
 		if err == nil {
-			err = n.await(ctx, n.idle)
+			err = n.await(ctx, n.child.idle) // at once, unless NCCL_COMM_BLOCKING is 0
 		}
 		if err != nil {
 			n.interrupted = append(n.interrupted, s.Stream)
-			return 0, err
+			return err
 		}
-		n.launched.Store(true)
-		return n.progress.mark(s.Stream)
+		kernel, err = n.progress.mark(s.Stream)
+		return err
 	})
 	n.turn.end()
 	switch {
@@ -112,7 +92,7 @@ func (n *communicator) awaitKernel(ctx context.Context, kernel uint64) error {
 // await waits until done says so, or the communicator fails.
 func (n *communicator) await(ctx context.Context, done func() (bool, error)) error {
 	const (
-		spinTime  = 500 * time.Microsecond // covers a launch, whose thread is locked and so is slow to yield
+		spinTime  = 500 * time.Microsecond // covers a short kernel
 		yieldTime = 20 * time.Millisecond  // a nap takes a millisecond, which from here on is little
 	)
 	for start := time.Now(); ; {

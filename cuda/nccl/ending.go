@@ -1,6 +1,7 @@
 package nccl
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -11,7 +12,7 @@ import (
 )
 
 const (
-	// watchEvery is the watchdog's period. It has to poll, since NCCL tells of an error only when it is asked.
+	// watchEvery is the watchdogs' period. They have to poll, since NCCL tells of an error only when it is asked.
 	watchEvery = 2 * time.Millisecond
 
 	// newsTime bounds the wait for the news of a failure that NCCL has noticed first.
@@ -21,35 +22,36 @@ const (
 	flushTime = time.Second
 )
 
-// watch aborts NCCL when the group breaks, and breaks that when a kernel fails, until stop is closed.
-func (n *communicator) watch(stop <-chan struct{}) {
+// watch calls look until it returns a failure, or stop is closed. After a failure the group has broken, and NCCL is aborted.
+func (n *communicator) watch(stop <-chan struct{}, look func() error) {
 	ticker := time.NewTicker(watchEvery)
 	defer ticker.Stop()
-	var err error
-	for err == nil {
+	for {
 		select {
 		case <-stop:
 			return
 		case <-ticker.C:
 		}
-		if err = n.err(); err != nil {
-			break
-		}
-		n.progress.confirm(n.err)
-		// A launch has just asked NCCL itself. Asking too could put the next to sleep on a lock, and its thread with it.
-		if !n.launched.Swap(false) {
-			err = n.gpu.Do(n.check)
+		if err := look(); err != nil {
+			n.fail(err)
+			return
 		}
 	}
-	n.fail(err)
 }
 
-// check returns a failure that NCCL or the driver knows of.
-func (n *communicator) check() error {
-	if _, err := n.idle(); err != nil {
-		return err
+// checkRanks returns a failure that the group or NCCL knows of, and aborts NCCL for a call that gives up. It does
+// not ask the driver, since a launch that waits for room in the GPU's queue could hold that up.
+func (n *communicator) checkRanks() error {
+	if n.caller.GivesUp() {
+		n.abort()
 	}
-	_, err := n.progress.drained()
+	return cmp.Or(n.err(), n.parent.check(), n.child.check())
+}
+
+// checkGPU notes the kernels that have succeeded, and returns a failure that the driver knows of.
+func (n *communicator) checkGPU() error {
+	n.progress.confirm(n.err)
+	_, err := gpu.Get(n.gpu, n.progress.drained)
 	return err
 }
 
@@ -105,30 +107,26 @@ func (n *communicator) halt() {
 func (n *communicator) abort() {
 	n.ending.Lock()
 	defer n.ending.Unlock()
-	if c := n.detach(); c != nil {
-		n.alarm.raise()
-		_ = n.gpu.Do(c.Abort) // the failure that led here is the one to report
+	for _, h := range []*handle{&n.parent, &n.child} {
+		if c := h.detach(); c != nil {
+			n.alarm.raise()
+			_ = n.gpu.Do(c.Abort) // the failure that led here is the one to report
+		}
 	}
-}
-
-// detach returns NCCL's communicator, which nobody else can use afterwards, or nil if it has ended.
-func (n *communicator) detach() *libnccl.Comm {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	c := n.comm
-	n.comm = nil
-	return c
 }
 
 // destroy ends a communicator whose kernels are done. NCCL may then wait for the host's other ranks to do
 // the same, which it is left to do by itself.
 func (n *communicator) destroy() error {
-	c := n.detach()
-	if c == nil {
+	n.ending.Lock()
+	defer n.ending.Unlock()
+	parent := n.parent.detach()
+	if parent == nil {
 		return nil
 	}
+	child := n.child.detach()
 	done := make(chan error, 1)
-	go func() { done <- n.gpu.Do(c.Destroy) }()
+	go func() { done <- errors.Join(n.gpu.Do(child.Destroy), n.gpu.Do(parent.Destroy)) }()
 	select {
 	case err := <-done:
 		return err

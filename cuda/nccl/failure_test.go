@@ -15,6 +15,7 @@ import (
 	"github.com/tutti-go/tutti/cuda/internal/driver"
 	"github.com/tutti-go/tutti/cuda/internal/gpu"
 	"github.com/tutti-go/tutti/devcomm"
+	"github.com/tutti-go/tutti/internal/mem/raw"
 	"github.com/tutti-go/tutti/internal/test/testgpu"
 	"github.com/tutti-go/tutti/internal/test/testjob"
 	"github.com/tutti-go/tutti/memory"
@@ -27,6 +28,16 @@ func (r *rig) holdStream() {
 	word, err := g.Alloc(8)
 	require.NoError(r, err)
 	require.NoError(r, g.Do(func() error { return driver.Stream(r.stream.Handle()).WaitValue(word.Bytes, 1) }))
+}
+
+// loadStream queues some hundred jobs that wait for nothing.
+func (r *rig) loadStream() {
+	g, err := gpu.Open(0)
+	require.NoError(r, err)
+	scratch := raw.Buffer(upload[int64](r, 0)).Bytes()
+	for range 200 {
+		require.NoError(r, g.Do(func() error { return driver.Stream(r.stream.Handle()).Fill(scratch, 0) }))
+	}
 }
 
 // Rank 0 waits in a blocking call, and rank 1 for its stream.
@@ -91,6 +102,49 @@ func TestACallThatNCCLHoldsUpEndsWithItsContext(t *testing.T) {
 					assert.Zero(r, testgpu.NCCLCommunicators(0)+testgpu.NCCLCommunicators(1), "a kernel may still store to the buffer")
 				}
 			})
+		})
+	}
+}
+
+// Rank 1 hangs with its stream. Rank 0 has more on its own, which is thus the first to be full.
+func TestACallThatWaitsForRoomInTheGPUsQueueEnds(t *testing.T) {
+	const culprit = 1
+	for _, how := range []string{"at a death", "with its context"} {
+		t.Run(how, func(t *testing.T) {
+			job := startProcesses(t, 2, func(r *rig) {
+				buf := upload(r, make([]float32, 10)...)
+				ctx, cancel := context.WithCancel(r.ordered)
+				defer cancel()
+				reduce := func() error { return devcomm.AllReduce(ctx, r.d, buf, buf, collectives.Sum) }
+				require.NoError(r, errors.Join(reduce(), r.stream.Sync(r.ctx))) // so that NCCL has connected
+				if r.c.Rank() == culprit {
+					r.holdStream()
+					_ = testgpu.RepeatUntilFailure(reduce, func() {})
+					testjob.Hear()
+					return
+				}
+				require.NoError(r, reduce())
+				r.loadStream()
+				err := testgpu.RepeatUntilFailure(reduce, func() {
+					fmt.Println("stuck")
+					testjob.Hear()
+					cancel()
+				})
+				if ctx.Err() != nil {
+					assert.ErrorIs(r, err, context.Canceled)
+				} else {
+					assert.ErrorContains(r, err, "rank 1")
+				}
+				assert.ErrorContains(r, r.stream.Sync(r.ctx), "has no result")
+				fmt.Println("freed")
+			})
+			job.Await(0, "stuck")
+			if how == "with its context" {
+				job.Tell(0, "cancel")
+				job.Await(0, "freed")
+			}
+			job.Kill(culprit)
+			job.ExpectAll(culprit)
 		})
 	}
 }

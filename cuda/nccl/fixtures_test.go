@@ -2,7 +2,6 @@ package nccl_test
 
 import (
 	"context"
-	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -68,7 +67,7 @@ func startProcesses(t *testing.T, ranks int, fn func(*rig), opts ...comm.Option)
 		fn(r)
 	})
 	for rank := range ranks {
-		job.Launch(rank, fmt.Sprint("NCCL_HOSTID=rank", rank), "NCCL_SOCKET_IFNAME=lo", "NCCL_NET=Socket")
+		job.Launch(rank, testgpu.OnHostOfItsOwn(rank)...)
 	}
 	return job
 }

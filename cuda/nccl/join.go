@@ -88,11 +88,7 @@ func (n *communicator) connect(ctx context.Context, c *comm.Comm, library *libnc
 		return errors.Join(err, n.free())
 	}
 	copy(n.id[:], ids[0])
-	failure = n.gpu.Do(func() (err error) {
-		n.comm, err = library.Join(n.id, c.Rank(), c.Size(), false)
-		return err
-	})
-	if err := n.awaitReady(ctx, c, failure); err != nil {
+	if err := n.setUp(ctx, c, library); err != nil {
 		n.abort()
 		return errors.Join(err, n.free())
 	}
@@ -100,14 +96,35 @@ func (n *communicator) connect(ctx context.Context, c *comm.Comm, library *libnc
 	return nil
 }
 
-// awaitReady waits for NCCL's set-up on all ranks. NCCL would wait for ever for a rank on which it has
+// setUp is the collective that makes the parent, and then the child.
+func (n *communicator) setUp(ctx context.Context, c *comm.Comm, library *libnccl.Library) error {
+	failure := n.gpu.Do(func() (err error) {
+		config := libnccl.NewConfig()
+		config.Blocking = 0
+		config.SplitShare = 1
+		n.parent.comm, err = library.Join(n.id, c.Rank(), c.Size(), config)
+		return err
+	})
+	if err := n.awaitReady(ctx, c, failure); err != nil {
+		return err
+	}
+	failure = n.gpu.Do(func() (err error) {
+		config := libnccl.NewConfig()
+		config.Blocking = 1
+		n.child.comm, err = n.parent.comm.Duplicate(c.Rank(), config)
+		return err
+	})
+	return n.awaitReady(ctx, c, failure)
+}
+
+// awaitReady waits for the parent's last call on all ranks. NCCL would wait for ever for a rank on which it has
 // failed, so the ranks compare their states as they go.
 func (n *communicator) awaitReady(ctx context.Context, c *comm.Comm, failure error) error {
 	const longestNap = 20 * time.Millisecond
 	for nap := 100 * time.Microsecond; ; nap = min(2*nap, longestNap) {
 		var ready bool
 		if failure == nil {
-			ready, failure = gpu.Get(n.gpu, n.idle)
+			ready, failure = gpu.Get(n.gpu, n.parent.idle)
 		}
 		all, err := allGather(ctx, c, ready, failure)
 		if err != nil || !slices.Contains(all, false) {

@@ -21,14 +21,15 @@ type member struct {
 	running atomic.Bool // a collective is in progress
 	able    []bool      // by rank: NCCL can carry out its part of that
 
-	calls    sync.RWMutex // held for reading by each call that may use NCCL
-	closing  chan struct{}
-	watchdog sync.WaitGroup
+	calls     sync.RWMutex // held for reading by each call that may use NCCL
+	closing   chan struct{}
+	watchdogs sync.WaitGroup
 }
 
 func newMember(own *gpucomm.Member, c *comm.Comm, n *communicator) *member {
 	m := &member{Member: own, comm: c, nccl: n, able: make([]bool, c.Size()), closing: make(chan struct{})}
-	m.watchdog.Go(func() { n.watch(m.closing) })
+	m.watchdogs.Go(func() { n.watch(m.closing, n.checkRanks) })
+	m.watchdogs.Go(func() { n.watch(m.closing, n.checkGPU) })
 	return m
 }
 
@@ -63,7 +64,7 @@ func (m *member) Close() error {
 		m.nccl.fail(failure)
 	}
 	close(m.closing)
-	m.watchdog.Wait()
+	m.watchdogs.Wait()
 	return errors.Join(err, m.nccl.destroy(), m.nccl.free(), m.Member.Close())
 }
 

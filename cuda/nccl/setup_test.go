@@ -95,16 +95,29 @@ func cancelWhen(ctx context.Context, condition func() bool) context.Context {
 }
 
 func TestSetUpCanBeCancelled(t *testing.T) {
-	onFakes(t, func(r *rig) {
-		defer testgpu.StallSetUp.Inject(r.c.Rank())()
-		if r.c.Rank() == 0 {
-			ctx := cancelWhen(r.ctx, func() bool { return testgpu.NCCLCommunicators(0) > 0 })
-			assert.ErrorIs(r, r.join(ctx), context.Canceled)
-		} else {
-			assert.Error(r, r.join(r.ctx))
-		}
-		assert.Zero(r, testgpu.NCCLCommunicators(r.c.Rank()))
-	})
+	for made, fault := range []testgpu.NCCLFault{testgpu.StallSetUp, testgpu.StallSplit} {
+		t.Run(string(fault), func(t *testing.T) {
+			onFakes(t, func(r *rig) {
+				defer fault.Inject(r.c.Rank())()
+				if r.c.Rank() == 0 {
+					ctx := cancelWhen(r.ctx, func() bool { return testgpu.NCCLCommunicators(0) > made })
+					assert.ErrorIs(r, r.join(ctx), context.Canceled)
+				} else {
+					assert.Error(r, r.join(r.ctx))
+				}
+				assert.Zero(r, testgpu.NCCLCommunicators(r.c.Rank()))
+			})
+		})
+	}
+}
+
+func TestCallsWorkWhateverNCCLIsToldAboutBlocking(t *testing.T) {
+	for _, blocking := range []string{"0", "1"} {
+		t.Run(blocking, func(t *testing.T) {
+			t.Setenv("NCCL_COMM_BLOCKING", blocking)
+			startProcesses(t, 2, func(r *rig) { sum[float32](r, 1) }).ExpectAll()
+		})
+	}
 }
 
 // The real library cannot be made to stall, so this test gives up at various points of its set-up.
@@ -113,7 +126,13 @@ func TestSetUpLeavesNothingInTheWayWheneverItIsCancelled(t *testing.T) {
 		t.Skip("TestSetUpCanBeCancelled does this on the fake, without a clock")
 	}
 	startProcesses(t, 2, func(r *rig) {
-		for _, patience := range []time.Duration{time.Millisecond, 10 * time.Millisecond, 15 * time.Millisecond} {
+		require.NoError(r, r.d.Close())
+		start := time.Now()
+		require.NoError(r, r.join(r.ctx))
+		whole := time.Since(start)
+		const points = 6
+		for point := range time.Duration(points) {
+			patience := time.Millisecond + whole*point/points
 			dup, err := r.c.Dup(r.ctx)
 			require.NoError(r, err)
 			ctx, cancel := context.WithTimeout(r.ctx, patience)

@@ -104,7 +104,7 @@ func (m *Member) pack(ctx context.Context, batch []raw.Buffer, s Stream, ordered
 		return m.gpu.Do(func() error { return cmp.Or(m.gpu.Kernels.Copy(s.Stream, &m.list, 0), s.Sync()) })
 	}
 	m.ordered = true
-	return m.gpu.Do(func() error { // the last call, on whichever stream, may still be using m.packed
+	return m.caller.Queue(ctx, m.gpu, func() error { // the last call, on whichever stream, may still be using m.packed
 		return cmp.Or(s.WaitFor(m.last), m.gpu.Kernels.Copy(s.Stream, &m.list, 0), m.last.Record(s.Stream))
 	})
 }

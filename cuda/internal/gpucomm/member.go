@@ -49,6 +49,7 @@ type Member struct {
 	watchdog sync.WaitGroup
 	tidier   sync.WaitGroup
 	running  atomic.Bool // a collective is in progress
+	caller   Caller      // that one, while it queues work on a program's stream
 
 	// mu is held by a collective call, or by Close, and guards the fields below it.
 	mu        sync.Mutex

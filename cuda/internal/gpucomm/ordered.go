@@ -22,13 +22,13 @@ import (
 // announceInput is step 1, which comes before the ranks know what path the call takes, or whether it takes place at all.
 // So each numbers its own announcements, and one that nobody waits for does no harm. It returns the number, or 0 if
 // this rank is the only leader, whose own stream keeps the order.
-func (m *Member) announceInput(s driver.Stream) (number uint64, err error) {
+func (m *Member) announceInput(ctx context.Context, s driver.Stream) (number uint64, err error) {
 	if m.leadsAlone() {
-		return 0, m.gpu.Do(func() error { return s.WaitFor(m.last) })
+		return 0, m.caller.Queue(ctx, m.gpu, func() error { return s.WaitFor(m.last) })
 	}
 	m.announced++
 	m.ordered = true
-	return m.announced, m.gpu.Do(func() error {
+	return m.announced, m.caller.Queue(ctx, m.gpu, func() error {
 		return cmp.Or(s.WaitFor(m.last), m.board.write(s, &m.seat.ready, m.announced), m.last.Record(s))
 	})
 }
@@ -45,7 +45,7 @@ func (m *Member) runOnStreams(ctx context.Context, c *device.Collective, s Strea
 	} else if err := m.drain(ctx); err != nil {
 		return err
 	}
-	return m.copyBack(c, s.Stream, ordered)
+	return m.copyBack(ctx, c, s.Stream, ordered)
 }
 
 // runOrdered queues steps 2 and 3.
@@ -53,14 +53,14 @@ func (m *Member) runOrdered(ctx context.Context, c *device.Collective, s driver.
 	m.seq++
 	m.ordered = true
 	if m.led != nil {
-		if err := m.gpu.Do(func() error { return cmp.Or(m.leadOn(s, c), m.last.Record(s)) }); err != nil {
+		if err := m.caller.Queue(ctx, m.gpu, func() error { return cmp.Or(m.leadOn(s, c), m.last.Record(s)) }); err != nil {
 			return err
 		}
 	}
 	if err := collectives.Barrier(ctx, m.comm); err != nil || m.leadsAlone() {
 		return err
 	}
-	return m.gpu.Do(func() error { return cmp.Or(m.awaitLeaders(s), m.last.Record(s)) })
+	return m.caller.Queue(ctx, m.gpu, func() error { return cmp.Or(m.awaitLeaders(s), m.last.Record(s)) })
 }
 
 // leadOn queues a leader's work behind a wait for the inputs. The context must be current.

@@ -115,7 +115,7 @@ func (m *Member) exchange(ctx context.Context, c *device.Collective, s driver.St
 	case !ordered: // and so must the copy to a stand-in be
 		err = m.drain(ctx)
 	case mine[0].Direct && m.intraNode():
-		mine[0].Ready, err = m.announceInput(s)
+		mine[0].Ready, err = m.announceInput(ctx, s)
 	}
 	if err != nil {
 		return m.fail(ctx, c, err)
@@ -229,7 +229,7 @@ func (m *Member) runBlocking(ctx context.Context, c *device.Collective) (err err
 	if err := collectives.Barrier(ctx, m.comm); err != nil {
 		return err
 	}
-	return m.copyBack(c, m.stream, false)
+	return m.copyBack(ctx, c, m.stream, false)
 }
 
 // lead does a leader's work for a blocking call among the ranks of one host.

@@ -43,7 +43,7 @@ func (m *Member) standIn(ctx context.Context, c *device.Collective, s driver.Str
 	if c.Kind == call.Broadcast && c.Root != m.comm.Rank() {
 		return dst, src, nil
 	}
-	return dst, src, m.queueCopy(s, src.Bytes(), from)
+	return dst, src, m.queueCopy(ctx, s, src.Bytes(), from)
 }
 
 // growSpare makes m.spare at least so large, or else empty.
@@ -68,18 +68,18 @@ func (m *Member) growSpare(ctx context.Context, size int) error {
 
 // copyBack queues the copy of the result from the stand-in, if the call has one. Unless the call is
 // ordered, it waits for that.
-func (m *Member) copyBack(c *device.Collective, s driver.Stream, ordered bool) error {
+func (m *Member) copyBack(ctx context.Context, c *device.Collective, s driver.Stream, ordered bool) error {
 	if len(m.result) == 0 || c.Kind == call.Broadcast && c.Root == m.comm.Rank() {
 		return nil
 	}
-	if err := m.queueCopy(s, c.Dst.Bytes(), m.result); err != nil || ordered {
+	if err := m.queueCopy(ctx, s, c.Dst.Bytes(), m.result); err != nil || ordered {
 		return err
 	}
 	return m.gpu.Do(s.Sync)
 }
 
 // queueCopy queues a copy after the member's earlier work.
-func (m *Member) queueCopy(s driver.Stream, dst, src []byte) error {
+func (m *Member) queueCopy(ctx context.Context, s driver.Stream, dst, src []byte) error {
 	m.ordered = true
-	return m.gpu.Do(func() error { return cmp.Or(s.WaitFor(m.last), s.Copy(dst, src), m.last.Record(s)) })
+	return m.caller.Queue(ctx, m.gpu, func() error { return cmp.Or(s.WaitFor(m.last), s.Copy(dst, src), m.last.Record(s)) })
 }

@@ -10,7 +10,8 @@ import (
 const watchEvery = 2 * time.Millisecond
 
 // watch passes news between the session and the GPU. While the session lasts, it wakes Go for signals that
-// kernels have stored, and tells kernels when all peers have left. Then it ends whatever waits on the GPU.
+// kernels have stored, tells kernels when all peers have left, and frees the streams for a call that gives up.
+// Then it ends whatever waits on the GPU.
 func (m *Member) watch() {
 	ticker := time.NewTicker(watchEvery)
 	defer ticker.Stop()
@@ -19,6 +20,9 @@ func (m *Member) watch() {
 		shares = m.session.NoticeShares(shares)
 		if m.session.AllPeersLeft() != nil {
 			m.seat.allPeersLeft.Store(1)
+		}
+		if m.caller.GivesUp() {
+			m.Fence()
 		}
 		select {
 		case <-ticker.C:

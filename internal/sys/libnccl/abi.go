@@ -80,6 +80,7 @@ const (
 	getLastError
 	getUniqueID
 	commInitRank
+	commSplit
 	commGetAsyncError
 	commAbort
 	commDestroy
@@ -101,6 +102,7 @@ var Functions = [...]string{
 	getLastError:      "ncclGetLastError",
 	getUniqueID:       "ncclGetUniqueId",
 	commInitRank:      "ncclCommInitRankScalable", // the only one that takes its ID by pointer
+	commSplit:         "ncclCommSplit",
 	commGetAsyncError: "ncclCommGetAsyncError",
 	commAbort:         "ncclCommAbort",
 	commDestroy:       "ncclCommDestroy",

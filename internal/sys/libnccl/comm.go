@@ -20,13 +20,8 @@ type Comm struct {
 }
 
 // Join starts to make a rank's side of a communicator.
-func (l *Library) Join(id ID, rank, size int, blocking bool) (*Comm, error) {
+func (l *Library) Join(id ID, rank, size int, config *Config) (*Comm, error) {
 	c := &Comm{library: l}
-	config := NewConfig()
-	config.Blocking = 0
-	if blocking {
-		config.Blocking = 1
-	}
 	result := l.call(commInitRank, uintptr(unsafe.Pointer(&c.handle)), uintptr(size), uintptr(rank),
 		1, uintptr(unsafe.Pointer(&id)), uintptr(unsafe.Pointer(config)))
 	if err := l.check(commInitRank, result); err != nil {
@@ -34,6 +29,15 @@ func (l *Library) Join(id ID, rank, size int, blocking bool) (*Comm, error) {
 		return nil, err
 	}
 	return c, nil
+}
+
+// Duplicate starts to make another communicator of the same ranks. This is a call on c, so it blocks only if c does.
+// Once c is idle or has been aborted, the caller must end the duplicate, also after an error.
+func (c *Comm) Duplicate(rank int, config *Config) (*Comm, error) {
+	const color = 0
+	dup := &Comm{library: c.library}
+	result := c.library.call(commSplit, c.handle, color, uintptr(rank), uintptr(unsafe.Pointer(&dup.handle)), uintptr(unsafe.Pointer(config)))
+	return dup, c.library.check(commSplit, result)
 }
 
 // Idle reports whether the last call has done its part on the CPU, or returns why the communicator has failed.

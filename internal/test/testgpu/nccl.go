@@ -1,6 +1,7 @@
 package testgpu
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/tutti-go/tutti/internal/sys/libnccl"
@@ -21,7 +22,8 @@ type NCCLFault string
 // The faults.
 const (
 	StallSetUp    NCCLFault = "stall set-up"   // the rank never joins
-	StallLaunches NCCLFault = "stall launches" // its calls stay in progress
+	StallSplit    NCCLFault = "stall split"    // its child communicators are never ready
+	StallLaunches NCCLFault = "stall launches" // its calls wait inside the library
 	StallKernels  NCCLFault = "stall kernels"  // its kernels start, and move nothing
 	Fail          NCCLFault = "fail"           // its communicators report an internal error
 )
@@ -37,3 +39,8 @@ func NCCLKernels(rank int) int { return addToNCCL("kernels", rank, 0) }
 
 // NCCLCommunicators returns how many communicators of the fake NCCL a rank of this process holds.
 func NCCLCommunicators(rank int) int { return addToNCCL("communicators", rank, 0) }
+
+// OnHostOfItsOwn returns the variables by which NCCL accepts a rank that shares its GPU with others.
+func OnHostOfItsOwn(rank int) []string {
+	return []string{fmt.Sprint("NCCL_HOSTID=rank", rank), "NCCL_SOCKET_IFNAME=lo", "NCCL_NET=Socket"}
+}

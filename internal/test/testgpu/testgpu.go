@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"testing"
+	"time"
 
 	"github.com/tutti-go/tutti/cuda"
 	"github.com/tutti-go/tutti/internal/test/testenv"
@@ -58,6 +59,22 @@ func NeedFake(t testing.TB) {
 func Stall() (resume func()) {
 	stall(true)
 	return func() { stall(false) }
+}
+
+// RepeatUntilFailure makes a call until it fails, and returns its error. The first time that one takes as long as if
+// the GPU's queue were full, it calls stuck in another goroutine.
+func RepeatUntilFailure(call func() error, stuck func()) error {
+	const patience = 300 * time.Millisecond
+	timer := time.AfterFunc(patience, stuck)
+	defer timer.Stop()
+	for {
+		if err := call(); err != nil {
+			return err
+		}
+		if timer.Stop() {
+			timer.Reset(patience)
+		}
+	}
 }
 
 // Resources returns how many things of each sort the process holds of the fake driver.

@@ -27,8 +27,7 @@ type contender struct {
 }
 
 // MeasureNCCL is a collective that returns how long it takes to put an AllReduce of NCCL's on a stream: through d,
-// and by bare calls on either sort of communicator. The kernel is the same, so the difference is what Tutti adds.
-// Part of that is the wait for the slowest rank, since the ranks compare each call. Bare calls "in step" have it too.
+// and by a bare call. The kernel is the same, so the difference is what Tutti adds.
 func MeasureNCCL(ctx context.Context, c *comm.Comm, gpu *cuda.Device, d *devcomm.Comm, rounds int) ([]bench.Yardstick, error) {
 	stream, err := gpu.NewStream()
 	if err != nil {
@@ -41,18 +40,18 @@ func MeasureNCCL(ctx context.Context, c *comm.Comm, gpu *cuda.Device, d *devcomm
 	}
 	defer whole.Free() //nolint:errcheck // It fails only for buffers that Alloc did not return.
 
+	b, err := newBare(ctx, c, gpu, stream)
+	if err != nil {
+		return nil, err
+	}
+	defer b.Do(b.comm.Abort) //nolint:errcheck // its kernels are done
+
 	ordered := cuda.OnStream(ctx, stream)
-	contenders := []contender{{"Tutti", func(b memory.Buffer[float32]) error { return devcomm.AllReduce(ordered, d, b, b, collectives.Sum) }}}
-	for _, sort := range []string{"non-blocking", "blocking"} {
-		b, err := newBare(ctx, c, gpu, stream, sort == "blocking")
-		if err != nil {
-			return nil, err
-		}
-		defer b.Do(b.comm.Abort) //nolint:errcheck // its kernels are done
-		inStep := func(buf memory.Buffer[float32]) error {
-			return errors.Join(collectives.Barrier(ctx, c), b.allReduce(buf))
-		}
-		contenders = append(contenders, contender{"bare " + sort, b.allReduce}, contender{"bare " + sort + " in step", inStep})
+	contenders := []contender{
+		{"Tutti", func(buf memory.Buffer[float32]) error {
+			return devcomm.AllReduce(ordered, d, buf, buf, collectives.Sum)
+		}},
+		{"bare", b.allReduce},
 	}
 	var all []bench.Yardstick
 	for _, size := range []int{8, 1 << 10, 64 << 10} {
@@ -98,21 +97,20 @@ func alternate(ctx context.Context, c *comm.Comm, s *cuda.Stream, contenders []c
 	return medians, collectives.AllReduce(ctx, c, medians, medians, collectives.Avg)
 }
 
-// A bare communicator is NCCL's, with nothing around it.
+// A bare communicator is NCCL's, with nothing around it. It blocks, which is the faster sort.
 type bare struct {
 	device.Delegator
-	comm     *libnccl.Comm
-	blocking bool
-	stream   uintptr
+	comm   *libnccl.Comm
+	stream uintptr
 }
 
-func newBare(ctx context.Context, c *comm.Comm, gpu *cuda.Device, s *cuda.Stream, blocking bool) (*bare, error) {
+func newBare(ctx context.Context, c *comm.Comm, gpu *cuda.Device, s *cuda.Stream) (*bare, error) {
 	library, err := libnccl.Load("")
 	if err != nil {
 		return nil, err
 	}
 	joiner, _ := device.JoinerOf(nccl.On(gpu)) // fails only for nil
-	b := &bare{Delegator: joiner.(device.Delegator), blocking: blocking, stream: s.Handle()}
+	b := &bare{Delegator: joiner.(device.Delegator), stream: s.Handle()}
 	return b, b.Do(func() (err error) {
 		var id libnccl.ID
 		if c.Rank() == 0 {
@@ -123,10 +121,10 @@ func newBare(ctx context.Context, c *comm.Comm, gpu *cuda.Device, s *cuda.Stream
 		if err := collectives.Broadcast(ctx, c, id[:], 0); err != nil {
 			return err
 		}
-		if b.comm, err = library.Join(id, c.Rank(), c.Size(), blocking); err != nil {
-			return err
-		}
-		return b.spin()
+		config := libnccl.NewConfig()
+		config.Blocking = 1
+		b.comm, err = library.Join(id, c.Rank(), c.Size(), config)
+		return err
 	})
 }
 
@@ -134,18 +132,5 @@ func (b *bare) allReduce(buf memory.Buffer[float32]) error {
 	t, _ := libnccl.TypeOf(elem.Float32)
 	sum, _ := libnccl.OpOf(reduce.Sum)
 	data := raw.Buffer(buf).Bytes()
-	return b.Do(func() error {
-		if err := b.comm.AllReduce(data, data, buf.Len(), t, sum, b.stream); err != nil {
-			return err
-		}
-		return b.spin()
-	})
-}
-
-// spin waits until the last call has done its part on the CPU.
-func (b *bare) spin() (err error) {
-	for idle := b.blocking; !idle && err == nil; {
-		idle, err = b.comm.Idle()
-	}
-	return err
+	return b.Do(func() error { return b.comm.AllReduce(data, data, buf.Len(), t, sum, b.stream) })
 }

@@ -12,7 +12,7 @@ static Result copy(Stream *s, char *dst, const char *src, u64 size) {
 }
 
 API cuMemcpyAsync(char *dst, const char *src, u64 size, Stream *s) {
-	ENTER_ON(s);
+	ENTER_TO_QUEUE(s);
 	counts["inline uploads"] += inArena(dst) && !inArena(src) && size <= 16 << 10;
 	return copy(s, dst, src, size);
 }
@@ -28,7 +28,7 @@ struct Rectangle {
 
 API cuMemcpy2DAsync_v2(const Rectangle *r, Stream *s) {
 	enum { unified = 4 };
-	ENTER_ON(s);
+	ENTER_TO_QUEUE(s);
 	for (auto &side : {r->src, r->dst})
 		REQUIRE(side.kind == unified && side.x + side.y == 0 && side.pitch >= r->width, INVALID_VALUE);
 	for (u64 row = 0; row < r->height; row++)
@@ -38,7 +38,7 @@ API cuMemcpy2DAsync_v2(const Rectangle *r, Stream *s) {
 }
 
 API cuMemsetD8Async(char *dst, unsigned char value, u64 size, Stream *s) {
-	ENTER_ON(s);
+	ENTER_TO_QUEUE(s);
 	REQUIRE(inArena(dst) && copyable(dst, size), INVALID_VALUE);
 	return s->queue([=] {
 		u64 hole = value == 0 && u64(dst) % page == 0 ? size / page * page : 0; // keeps the memory sparse

@@ -53,7 +53,7 @@ API cuModuleGetFunction(Function **f, Module *m, const char *name) {
 API cuLaunchKernel(Function *f, unsigned gridX, unsigned gridY, unsigned gridZ, unsigned blockX, unsigned blockY, unsigned blockZ, unsigned, Stream *s,
                    void **parameters, void **extra) {
 	enum { end, bufferPointer, bufferSize };
-	ENTER_ON(s);
+	ENTER_TO_QUEUE(s);
 	REQUIRE(f && usable(f->module, current), INVALID_HANDLE);
 	u64 threads = u64(blockX) * blockY * blockZ;
 	REQUIRE(gridX > 0 && gridY > 0 && gridZ > 0 && gridY <= 65535 && gridZ <= 65535 && 0 < threads && threads <= 1024, INVALID_VALUE);

@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <sys/mman.h>
@@ -48,8 +49,12 @@ struct Comm {
 	int greeted;             // the ranks below this one have joined
 	std::function<Result()> deferred;
 	std::atomic<Result> failure;
-	std::atomic<bool> aborted, ended;
+	std::shared_ptr<std::atomic<bool>> abortFlag; // also that of a parent which shares its resources
+	bool shares;                                  // with its children
+	std::atomic<bool> inCall, ended;
 	std::atomic<long> launched, finished;
+
+	bool aborted() { return *abortFlag; }
 
 	long note(const char *name, long add = 0) { return fakeNCCL(name, rank, add); }
 
@@ -78,9 +83,9 @@ struct Comm {
 	// aborted kernel goes on with rubbish.
 	std::string take(int from, size_t size) {
 		std::string data;
-		while (!aborted && !(poll(from, data) && data.size() == size))
+		while (!aborted() && !(poll(from, data) && data.size() == size))
 			usleep(100);
-		return aborted ? std::string(size, 0x5a) : data;
+		return aborted() ? std::string(size, 0x5a) : data;
 	}
 };
 
@@ -106,7 +111,7 @@ static thread_local struct {
 
 static Result launch(Comm *c, void *stream, std::vector<Operation> operations) {
 	auto kernel = new std::function<void()>([c, operations, turn = c->launched.load()] {
-		while (c->finished < turn || (c->note("stall kernels") && !c->aborted))
+		while (c->finished < turn || (c->note("stall kernels") && !c->aborted()))
 			usleep(100);
 		for (auto &o : operations)
 			o.send();
@@ -138,8 +143,14 @@ API ncclGroupEnd() {
 	Comm *c = group.comm;
 	auto start = [c, stream = group.stream, operations = group.operations] { return launch(c, stream, operations); };
 	group.operations.clear();
-	if (c->blocking)
-		return start();
+	if (c->blocking) {
+		c->inCall = true;
+		while (c->note("stall launches") && !c->aborted())
+			usleep(100);
+		Result result = c->note("stall launches") ? InternalError : start();
+		c->inCall = false;
+		return result;
+	}
 	c->deferred = start;
 	return InProgress;
 }
@@ -172,8 +183,8 @@ API ncclCommGetAsyncError(Comm *c, Result *state) {
 	std::string hello;
 	while (c->greeted < c->size && c->poll(c->greeted, hello))
 		c->greeted++;
-	if (c->deferred && !c->note("stall launches")) {
-		c->failure = c->deferred();
+	if (Result result; c->deferred && (result = c->deferred()) != InProgress) {
+		c->failure = result;
 		c->deferred = nullptr;
 	}
 	if (c->note("fail"))
@@ -185,8 +196,27 @@ API ncclCommGetAsyncError(Comm *c, Result *state) {
 struct Config {
 	size_t size;
 	unsigned magic, version;
-	int blocking;
+	int blocking, unused[3];
+	const char *netName;
+	int splitShare;
 };
+
+static Comm *newComm(int rank, int size, int file, const Config *config) {
+	const char *forced = getenv("NCCL_COMM_BLOCKING");
+	Comm *c = new Comm{rank, size, file, (forced ? atoi(forced) : config->blocking) != 0, std::vector<off_t>(size)};
+	c->abortFlag = std::make_shared<std::atomic<bool>>();
+	c->shares = config->splitShare == 1;
+	c->note("communicators", 1);
+	return c;
+}
+
+// settle returns the state of a communicator after a call, once that is done if the communicator blocks.
+static Result settle(Comm *c) {
+	Result state = InProgress;
+	for (; c->blocking && state == InProgress; usleep(100))
+		ncclCommGetAsyncError(c, &state);
+	return state;
+}
 
 API ncclCommInitRankScalable(Comm **comm, int size, int rank, int ids, const char *id, const Config *config) {
 	if (ids != 1 || config->magic != 0xcafebeef || rank >= size)
@@ -194,18 +224,35 @@ API ncclCommInitRankScalable(Comm **comm, int size, int rank, int ids, const cha
 	int file = open(id, O_RDWR | O_APPEND | O_CLOEXEC);
 	if (file < 0)
 		return SystemError;
-	Comm *c = *comm = new Comm{rank, size, file, config->blocking != 0, std::vector<off_t>(size)};
-	c->note("communicators", 1);
+	Comm *c = *comm = newComm(rank, size, file, config);
 	for (int peer = 0; peer < size && !c->note("stall set-up") && !c->note("fail"); peer++)
 		c->post(peer, "");
-	Result state = InProgress;
-	for (; c->blocking && state == InProgress; usleep(100))
-		ncclCommGetAsyncError(c, &state);
-	return state;
+	return settle(c);
+}
+
+// The child takes over its parent's messages, so a parent can have only one, and make no calls of its own.
+API ncclCommSplit(Comm *parent, int color, int key, Comm **child, const Config *config) {
+	misuse(parent->ended || parent->deferred || parent->greeted < parent->size, "a split of a communicator that is not ready");
+	if (color != 0 || key != parent->rank)
+		return InvalidArgument;
+	Comm *c = newComm(parent->rank, parent->size, fcntl(parent->file, F_DUPFD_CLOEXEC, 0), config);
+	c->read = parent->read;
+	c->greeted = c->size;
+	if (parent->shares)
+		c->abortFlag = parent->abortFlag;
+	*child = nullptr;
+	parent->deferred = [=] {
+		if (parent->note("stall split") && !parent->aborted())
+			return InProgress;
+		*child = c; // only now, as in the real library
+		return Success;
+	};
+	return settle(parent);
 }
 
 API ncclCommDestroy(Comm *c) {
 	misuse(c->ended.exchange(true), "a communicator ends twice");
+	misuse(c->inCall, "a communicator ends while a call is inside it");
 	while (c->finished < c->launched)
 		usleep(100);
 	close(c->file);
@@ -216,7 +263,9 @@ API ncclCommDestroy(Comm *c) {
 API ncclCommAbort(Comm *c) {
 	if (!c)
 		return Success;
-	c->aborted = true;
+	*c->abortFlag = true;
+	if (c->deferred)
+		c->deferred();
 	return ncclCommDestroy(c);
 }
 

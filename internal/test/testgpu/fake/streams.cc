@@ -113,6 +113,12 @@ static bool resolve(Stream *&s, Context *current) {
 	ENTER; \
 	REQUIRE(resolve(stream, current), INVALID_HANDLE)
 
+// ENTER_TO_QUEUE starts a call that adds work to a stream. As in the real driver, it waits while the queue is full.
+#define ENTER_TO_QUEUE(stream) \
+	ENTER_ON(stream); \
+	while (stream->work.size() >= 1024) \
+		stream->changed.wait(lock)
+
 static void synchronize(Lock &lock, Context *context) {
 	std::vector<Mark> marks;
 	for (auto &entry : streams)
@@ -150,7 +156,7 @@ API cuStreamSynchronize(Stream *s) {
 }
 
 API cuStreamWaitValue64_v2(Stream *s, u64 *word, u64 least, unsigned flags) {
-	ENTER_ON(s);
+	ENTER_TO_QUEUE(s);
 	REQUIRE(flags == 0 && u64(word) % 8 == 0 && reaches(current, regionOf(word)), INVALID_VALUE);
 	s->queue([=] {
 		while (int64_t(__atomic_load_n(word, __ATOMIC_ACQUIRE) - least) < 0)
@@ -162,14 +168,14 @@ API cuStreamWaitValue64_v2(Stream *s, u64 *word, u64 least, unsigned flags) {
 }
 
 API cuStreamWriteValue64_v2(Stream *s, u64 *word, u64 value, unsigned flags) {
-	ENTER_ON(s);
+	ENTER_TO_QUEUE(s);
 	REQUIRE(flags == 0 && u64(word) % 8 == 0 && reaches(current, regionOf(word)), INVALID_VALUE);
 	return s->queue([=] { __atomic_store_n(word, value, __ATOMIC_RELEASE); });
 }
 
 // The fake NCCL's kernels are such functions.
 API cuLaunchHostFunc(Stream *s, void (*fn)(void *), void *argument) {
-	ENTER_ON(s);
+	ENTER_TO_QUEUE(s);
 	return s->queue([=] { fn(argument); });
 }
 
@@ -209,7 +215,7 @@ API cuEventQuery(Event *e) {
 }
 
 API cuStreamWaitEvent(Stream *s, Event *e, unsigned) {
-	ENTER_ON(s);
+	ENTER_TO_QUEUE(s);
 	REQUIRE(events.count(e), INVALID_HANDLE);
 	return s->queue([mark = e->mark] {
 		Lock lock(mutex);
