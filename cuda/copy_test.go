@@ -20,7 +20,7 @@ import (
 func TestPageableAccessIsOnlyForMemoryWithAnAddress(t *testing.T) {
 	for _, c := range []struct{ able, asked int }{{0, 0}, {0, 1}, {1, 0}, {1, 1}} {
 		t.Run(fmt.Sprintf("able=%d,asked=%d", c.able, c.asked), func(t *testing.T) {
-			inOwnProcess(t, func() {
+			onOwnFake(t, func() {
 				const n = 100_000
 				f, err := os.Create(filepath.Join(t.TempDir(), "data"))
 				require.NoError(t, err)
@@ -73,7 +73,7 @@ func TestLargeSegmentsMoveWithEveryDriver(t *testing.T) {
 func TestCopiesJoinTwoGPUs(t *testing.T) {
 	for _, access := range []string{"0", "1"} {
 		t.Run("peer access="+access, func(t *testing.T) {
-			inOwnProcess(t, func() {
+			onOwnFake(t, func() {
 				const n = 1000
 				open(t, 0)
 				src := upload(t, series(0, n))

@@ -31,7 +31,7 @@ func TestVisibleDevicesChooseTheCard(t *testing.T) {
 		"0,1": {0, 1}, "1,0": {1, 0}, "1": {1}, "1,7,0": {1}, cards[1].uuid: {1}, "GPU-22,GPU-11": {1, 0},
 	} {
 		t.Run(visible, func(t *testing.T) {
-			inOwnProcess(t, func() {
+			onOwnFake(t, func() {
 				infos, err := cuda.Topology()
 				require.NoError(t, err)
 				require.Len(t, infos, len(want))
@@ -53,7 +53,7 @@ func TestVisibleDevicesChooseTheCard(t *testing.T) {
 }
 
 func TestANamedDeviceIsTheOnlyOneWithAContext(t *testing.T) {
-	inOwnProcess(t, func() {
+	onOwnFake(t, func() {
 		infos, err := cuda.Topology()
 		require.NoError(t, err)
 		b, err := memory.Alloc[int64](cuda.Memory, infos[1].SysDev, 3)
@@ -100,7 +100,7 @@ func TestAMachineWithoutAUsableGPUSaysWhy(t *testing.T) {
 		{"unknown UUID", "CUDA_VISIBLE_DEVICES=GPU-33", "CUDA_ERROR_NO_DEVICE"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			inOwnProcess(t, func() {
+			onOwnFake(t, func() {
 				_, err := cuda.Count()
 				assert.ErrorContains(t, err, c.want)
 				_, err = cuda.Open(0)

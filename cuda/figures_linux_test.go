@@ -12,6 +12,7 @@ import (
 
 	"github.com/tutti-go/tutti/collectives"
 	"github.com/tutti-go/tutti/comm"
+	"github.com/tutti-go/tutti/cuda"
 	"github.com/tutti-go/tutti/devcomm"
 	"github.com/tutti-go/tutti/gin"
 	"github.com/tutti-go/tutti/memory"
@@ -60,6 +61,15 @@ func timeCalls(r *rig) {
 			return sum(of[turn%len(of)])
 		}
 	}
+	fill, ordered := r.kernel("fill"), cuda.OnStream(ctx, r.stream)
+	afterKernel := func(b memory.Buffer[float32]) func() error {
+		return func() error {
+			return errors.Join(
+				fill.Launch(r.stream, cuda.Shape{}, b, uint64(1), int8(0), float32(1), uint64(0)),
+				devcomm.AllReduce(ordered, d, b, b, collectives.Sum),
+				r.stream.Sync(ctx))
+		}
+	}
 	w, err := devcomm.NewWindow[float32](ctx, d, 16*mebibyte)
 	require.NoError(r, err)
 	operand := memory.Of(make([]float32, 16*mebibyte))
@@ -70,6 +80,9 @@ func timeCalls(r *rig) {
 	r.time("AllReduce of 64 MiB from Alloc", func() error { return sum(long) })
 	r.time("AllReduce of 64 MiB from cuMemAllocAsync", func() error { return sum(fromPool) })
 	r.time("AllReduce of 64 MiB from cuMemCreate", func() error { return sum(inParts) })
+	r.time("A short kernel and that AllReduce, from Alloc", afterKernel(long))
+	r.time("The same from cuMemAllocAsync", afterKernel(fromPool))
+	r.time("The same from cuMemCreate", afterKernel(inParts))
 	r.time("AllReduce of 4 MiB, by turns of 4 buffers", byTurns(buckets[:4]))
 	r.time("AllReduce of 4 MiB, by turns of 100 buffers", byTurns(buckets))
 	r.time("AllReduceMany of 100 buffers of 4 KiB", func() error { return devcomm.AllReduceMany(ctx, d, short, collectives.Sum) })

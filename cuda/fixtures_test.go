@@ -54,9 +54,15 @@ func needTwoGPUs(t *testing.T) {
 	}
 }
 
-// inOwnProcess runs fn in a process of its own, in which the fake driver starts with some more variables.
-func inOwnProcess(t *testing.T, fn func(), env ...string) {
+// onOwnFake is [inOwnProcess] for variables that only the fake driver reads.
+func onOwnFake(t *testing.T, fn func(), env ...string) {
 	testgpu.NeedFake(t)
+	inOwnProcess(t, fn, env...)
+}
+
+// inOwnProcess runs fn in a process of its own, in which the driver starts with some more variables.
+func inOwnProcess(t *testing.T, fn func(), env ...string) {
+	testgpu.Need(t)
 	job := testjob.Processes.Prepare(t, 1, func(context.Context, int) { fn() })
 	job.Launch(0, env...)
 	job.Expect(0)

@@ -128,7 +128,7 @@ func TestAPeersPointerIsOneThatTheCardReaches(t *testing.T) {
 		})
 	}
 	t.Run("as the cards are", check)
-	t.Run("without peer access", func(t *testing.T) { inOwnProcess(t, func() { check(t) }, "TESTGPU_PEER_ACCESS=0") })
+	t.Run("without peer access", func(t *testing.T) { onOwnFake(t, func() { check(t) }, "TESTGPU_PEER_ACCESS=0") })
 }
 
 // A real driver that loads a kernel late waits for those that run, and the first here waits for the others.

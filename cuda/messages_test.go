@@ -114,8 +114,10 @@ func TestAMessageOnAStreamFollowsItsEarlierWork(t *testing.T) {
 func TestAPipelineWithQueuedCollectivesDoesNotDeadlock(t *testing.T) {
 	inOwnProcess(t, func() {
 		const stages = 3
+		gpus, err := cuda.Count()
+		require.NoError(t, err)
 		testjob.Goroutines.Run(t, stages, func(ctx context.Context, c *comm.Comm) {
-			r := newRig(ctx, t, c, c.Rank()%2)
+			r := newRig(ctx, t, c, c.Rank()%gpus)
 			defer r.close()
 			ordered, previous, next := cuda.OnStream(ctx, r.stream), c.Rank()-1, c.Rank()+1
 			if previous < 0 {

@@ -99,7 +99,7 @@ func TestGPUsThatCannotReachEachOtherStillCommunicate(t *testing.T) {
 	t.Setenv("TESTGPU_PEER_ACCESS", "0")
 	onGPU(t, 2, body, processesTwoGPUs)
 	t.Run("goroutines", func(t *testing.T) {
-		inOwnProcess(t, func() {
+		onOwnFake(t, func() {
 			testjob.Goroutines.Run(t, 2, func(ctx context.Context, c *comm.Comm) {
 				r := newRig(ctx, t, c, c.Rank())
 				defer r.close()

@@ -14,7 +14,6 @@ import (
 	"github.com/tutti-go/tutti/cuda/internal/driver"
 	"github.com/tutti-go/tutti/devcomm"
 	"github.com/tutti-go/tutti/internal/sys/memorder"
-	"github.com/tutti-go/tutti/internal/test/testgpu"
 	"github.com/tutti-go/tutti/memory"
 )
 
@@ -68,7 +67,6 @@ func TestLongCollectivesBetweenHostsCopyNoBufferToTheHeap(t *testing.T) {
 // The hosts' first ranks exchange chunks on a communicator of their own. Rank 1 gives up while it waits for its GPU,
 // and so outside that one, in which rank 0 is waiting for it.
 func TestAFailureEndsAnAllReduceBetweenHosts(t *testing.T) {
-	testgpu.NeedFake(t)
 	t.Setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1") // so that a wait on one stream holds up all
 	onGPU(t, 2, func(r *rig) {
 		b := upload(r, series(0, 1))

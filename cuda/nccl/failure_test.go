@@ -139,6 +139,7 @@ func TestACallThatWaitsForRoomInTheGPUsQueueEnds(t *testing.T) {
 				fmt.Println("freed")
 			})
 			job.Await(0, "stuck")
+			defer func(stuck time.Time) { t.Log("rank 0 had ended after", time.Since(stuck)) }(time.Now())
 			if how == "with its context" {
 				job.Tell(0, "cancel")
 				job.Await(0, "freed")

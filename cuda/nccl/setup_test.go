@@ -2,6 +2,7 @@ package nccl_test
 
 import (
 	"context"
+	"fmt"
 	"runtime"
 	"testing"
 	"time"
@@ -130,6 +131,7 @@ func TestSetUpLeavesNothingInTheWayWheneverItIsCancelled(t *testing.T) {
 		start := time.Now()
 		require.NoError(r, r.join(r.ctx))
 		whole := time.Since(start)
+		fmt.Println("set-up takes", whole)
 		const points = 6
 		for point := range time.Duration(points) {
 			patience := time.Millisecond + whole*point/points

@@ -41,8 +41,9 @@ var process = rand.Uint64() | 1
 const maxExports = 1024
 
 type ipc struct {
-	// sweeping is held to unmap, which waits for the GPU. mu never is, since the engine's lock is held to take it.
-	sweeping sync.Mutex
+	// These are held to map, which is slow, and to unmap, which waits for the GPU. mu never is, since the engine's
+	// lock is held to take it.
+	importing, sweeping sync.Mutex
 
 	reached sync.Map // has the ordinals of this process's other GPUs to which access is enabled
 
@@ -182,32 +183,50 @@ func (g *GPU) reach(ordinal int) error {
 	return nil
 }
 
+// mapping returns a use of the mapping that a ticket names, which it makes if there is none.
 func (g *GPU) mapping(t *Ticket) (*Mapping, error) {
 	c := &g.ipc
+	id := allocationID{t.Process, t.ID}
+	if m := c.use(id); m != nil {
+		return m, nil
+	}
+	if !t.HasHandle() {
+		return nil, errors.New("the memory cannot be shared between processes")
+	}
+	c.importing.Lock()
+	defer c.importing.Unlock()
+	if m := c.use(id); m != nil {
+		return m, nil
+	}
+	base, err := Get(g, func() (uintptr, error) { return driver.Import(t.Handle) })
+	if err != nil {
+		return nil, err
+	}
+	m := &Mapping{gpu: g, of: id, base: base, users: 1}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	id := allocationID{t.Process, t.ID}
+	c.imported[id] = m
+	return m, nil
+}
+
+// use counts one more user of an allocation's mapping, and returns that. It returns nil if there is none.
+func (c *ipc) use(id allocationID) *Mapping {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	m := c.imported[id]
 	if i := slices.IndexFunc(c.stale, func(m *Mapping) bool { return m.of == id }); i >= 0 {
 		m = c.stale[i]
 		c.stale = slices.Delete(c.stale, i, i+1)
 	}
 	if m == nil {
-		if !t.HasHandle() {
-			return nil, errors.New("the memory cannot be shared between processes")
-		}
-		base, err := Get(g, func() (uintptr, error) { return driver.Import(t.Handle) })
-		if err != nil {
-			return nil, err
-		}
-		m = &Mapping{gpu: g, of: id, base: base}
+		return nil
 	}
 	if m.users == 0 {
 		c.imported[id] = m
 		m.unwanted = false
 	}
 	m.users++
-	return m, nil
+	return m
 }
 
 // retire has a mapping go once nothing uses it. The mutex must be held.
