@@ -105,7 +105,7 @@ func timeCalls(r *rig) {
 		func() error { return nil }))
 }
 
-// time prints the median of 31 calls on rank 0, each of which follows a barrier.
+// time prints the median of 31 calls, each of which follows a barrier and lasts as long as on its slowest rank.
 func (r *rig) time(what string, call func() error) {
 	times := make([]time.Duration, 31)
 	for i := range times {
@@ -114,7 +114,7 @@ func (r *rig) time(what string, call func() error) {
 		require.NoError(r, call())
 		times[i] = time.Since(start)
 	}
-	r.barrier()
+	require.NoError(r, collectives.AllReduce(r.ctx, r.c, times, times, collectives.Max))
 	slices.Sort(times)
 	if r.c.Rank() == 0 {
 		fmt.Printf("%-45s %10.1f us\n", what, times[len(times)/2].Seconds()*1e6)
