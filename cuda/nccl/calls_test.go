@@ -14,6 +14,7 @@ import (
 	"github.com/tutti-go/tutti/collectives"
 	"github.com/tutti-go/tutti/comm"
 	"github.com/tutti-go/tutti/cuda"
+	"github.com/tutti-go/tutti/cuda/nccl"
 	"github.com/tutti-go/tutti/devcomm"
 	"github.com/tutti-go/tutti/gin"
 	"github.com/tutti-go/tutti/internal/test/testgpu"
@@ -243,5 +244,20 @@ func TestRanksThatDisagreeGetAnErrorAndNCCLNeverSeesTheCall(t *testing.T) {
 			assert.ErrorContains(r, err, "10 float32, Sum")
 			assert.ErrorContains(r, err, "11 float32, Sum")
 		})
+	}).ExpectAll()
+}
+
+func TestALongListOfStepsTakesSeveralLaunches(t *testing.T) {
+	startProcesses(t, 3, func(r *rig) {
+		nccl.LimitLaunches(2)
+		rank := int64(r.c.Rank())
+		dst, src := upload[int64](r, 0, 0, 0), upload(r, series(10*r.c.Rank(), 3)...)
+		r.launches(2, func() { require.NoError(r, devcomm.AllToAll(r.ordered, r.d, dst, src)) })
+		assert.Equal(r, []int64{rank, 10 + rank, 20 + rank}, download(r, dst))
+
+		list := []memory.Buffer[int64]{src.Slice(0, 1), src.Slice(1, 2), src.Slice(2, 3)}
+		r.launches(2, func() { require.NoError(r, devcomm.AllReduceMany(r.ctx, r.d, list, collectives.Sum)) })
+		assert.Equal(r, []int64{30, 33, 36}, download(r, src))
+		r.launches(0, func() { require.NoError(r, devcomm.AllReduceMany(r.ctx, r.d, list[:0], collectives.Sum)) })
 	}).ExpectAll()
 }

@@ -1,7 +1,6 @@
 package nccl
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -34,7 +33,10 @@ func (m *member) Run(ctx context.Context, c *device.Collective) error {
 	}
 	err := m.nccl.turn.takeForCollective(ctx)
 	if err == nil {
-		err = m.nccl.run(ctx, stream, func(n *libnccl.Comm) error { return m.enqueue(n, c, uintptr(stream.Stream)) })
+		launches := (m.steps(c) + stepsPerLaunch - 1) / stepsPerLaunch
+		err = m.nccl.run(ctx, stream, launches, func(n *libnccl.Comm, i int) error {
+			return m.launch(n, c, i*stepsPerLaunch, uintptr(stream.Stream))
+		})
 	}
 	if err == nil {
 		return nil
@@ -61,8 +63,34 @@ func (m *member) supports(c *device.Collective) bool {
 	return true
 }
 
-// enqueue makes NCCL's calls for a collective.
-func (m *member) enqueue(n *libnccl.Comm, c *device.Collective, stream uintptr) error {
+// stepsPerLaunch bounds NCCL's groups. Its thread for the network has room for about 2,000 operations, and a launch that
+// needs more when that thread has been aborted waits for ever.
+var stepsPerLaunch = 128
+
+// steps returns how many steps a collective has: one for each buffer of a list, or for each peer if it is made of messages.
+func (m *member) steps(c *device.Collective) int {
+	switch c.Kind {
+	case call.AllReduceMany:
+		return len(c.Dsts)
+	case call.AllToAll, call.AllToAllV, call.Gather, call.Scatter:
+		return m.comm.Size()
+	}
+	return 1
+}
+
+// launch queues as many of a collective's steps as one launch takes, from the first on.
+func (m *member) launch(n *libnccl.Comm, c *device.Collective, first int, stream uintptr) error {
+	end := min(first+stepsPerLaunch, m.steps(c))
+	return n.Group(func() (err error) {
+		for step := first; step < end && err == nil; step++ {
+			err = m.enqueue(n, c, step, stream)
+		}
+		return err
+	})
+}
+
+// enqueue makes NCCL's calls for one step of a collective.
+func (m *member) enqueue(n *libnccl.Comm, c *device.Collective, step int, stream uintptr) error {
 	dst, src := c.Dst.Bytes(), c.Src.Bytes()
 	t, _ := libnccl.TypeOf(c.Type) // a reduction has both
 	op, _ := libnccl.OpOf(c.Op)
@@ -78,28 +106,29 @@ func (m *member) enqueue(n *libnccl.Comm, c *device.Collective, stream uintptr) 
 	case call.AllGather:
 		return n.AllGather(dst, src, stream)
 	case call.AllReduceMany:
-		return n.Group(func() (err error) {
-			for _, b := range c.Dsts {
-				err = cmp.Or(err, n.AllReduce(b.Bytes(), b.Bytes(), b.Len()/c.Unit, t, op, stream))
-			}
-			return err
-		})
+		b := c.Dsts[step].Bytes()
+		return n.AllReduce(b, b, len(b)/c.Unit, t, op, stream)
 	}
-	return n.Group(func() (err error) {
-		for peer := 0; peer < m.comm.Size() && err == nil; peer++ {
-			dst, src := m.blocks(c, peer)
-			if peer == m.comm.Rank() && elem.Same(dst, src) {
-				continue
-			}
-			if len(src) > 0 {
-				err = n.Send(src, peer, stream)
-			}
-			if len(dst) > 0 && err == nil {
-				err = n.Recv(dst, peer, stream)
-			}
-		}
-		return err
-	})
+	return m.shift(n, c, step, stream)
+}
+
+// shift sends a block to the rank so many places on, and receives one from the rank as many places back.
+func (m *member) shift(n *libnccl.Comm, c *device.Collective, places int, stream uintptr) (err error) {
+	rank, size := m.comm.Rank(), m.comm.Size()
+	to := (rank + places) % size
+	from := (rank - places + size) % size
+	_, src := m.blocks(c, to)
+	dst, _ := m.blocks(c, from)
+	if places == 0 && elem.Same(dst, src) {
+		return nil
+	}
+	if len(src) > 0 {
+		err = n.Send(src, to, stream)
+	}
+	if len(dst) > 0 && err == nil {
+		err = n.Recv(dst, from, stream)
+	}
+	return err
 }
 
 // blocks returns what a collective that is made of messages receives from a peer, and sends to it.

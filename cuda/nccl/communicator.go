@@ -58,14 +58,16 @@ func (n *communicator) err() error {
 	return errPeerAborted
 }
 
-// run ends the turn, which the caller has taken, once the calls that fn makes are on a stream. It then notes
-// their kernel in the stream's ledger, or waits for it if there is none. After a failure the caller must halt.
-func (n *communicator) run(ctx context.Context, s gpucomm.Stream, fn func(*libnccl.Comm) error) error {
+// run ends the turn, which the caller has taken, once it has made some launches on a stream. It then notes
+// their last kernel in the stream's ledger, or waits for it if there is none. After a failure the caller must halt.
+func (n *communicator) run(ctx context.Context, s gpucomm.Stream, launches int, launch func(c *libnccl.Comm, i int) error) error {
 	var kernel uint64
-	err := n.caller.Queue(ctx, n.gpu, func() error {
-		err := n.child.use(fn)
-		if err == nil {
-			err = n.await(ctx, n.child.idle) // at once, unless NCCL_COMM_BLOCKING is 0
+	err := n.caller.Queue(ctx, n.gpu, func() (err error) {
+		for i := 0; i < launches && err == nil; i++ {
+			err = n.child.use(func(c *libnccl.Comm) error { return launch(c, i) })
+			if err == nil {
+				err = n.await(ctx, n.child.idle) // at once, unless NCCL_COMM_BLOCKING is 0
+			}
 		}
 		if err != nil {
 			n.interrupted = append(n.interrupted, s.Stream)

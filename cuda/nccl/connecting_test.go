@@ -44,7 +44,7 @@ func TestACallThatWaitsInsideNCCLForAPeerToConnectEnds(t *testing.T) {
 
 				require.NoError(t, n.turn.take(ctx))
 				s := gpucomm.Stream{GPU: n.gpu, Stream: n.stream, Ledger: new(gpucomm.Ledger)} // so that only the launch can wait
-				err = n.run(ctx, s, func(c *libnccl.Comm) error { return c.Recv(buf.Bytes, 1, uintptr(s.Stream)) })
+				err = n.run(ctx, s, 1, func(c *libnccl.Comm, _ int) error { return c.Recv(buf.Bytes, 1, uintptr(s.Stream)) })
 				require.Error(t, err)
 				if ctx.Err() != nil {
 					assert.ErrorIs(t, err, context.Canceled)

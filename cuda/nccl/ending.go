@@ -39,12 +39,10 @@ func (n *communicator) watch(stop <-chan struct{}, look func() error) {
 	}
 }
 
-// checkRanks returns a failure that the group or NCCL knows of, and aborts NCCL for a call that gives up. It does
-// not ask the driver, since a launch that waits for room in the GPU's queue could hold that up.
+// checkRanks returns a failure that the group or NCCL knows of. It does not ask the driver, since a
+// launch that waits for room in the GPU's queue could hold that up.
 func (n *communicator) checkRanks() error {
-	if n.caller.GivesUp() {
-		n.abort()
-	}
+	n.caller.Watch(n.group)
 	return cmp.Or(n.err(), n.parent.check(), n.child.check())
 }
 

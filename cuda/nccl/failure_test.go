@@ -35,7 +35,7 @@ func (r *rig) loadStream() {
 	g, err := gpu.Open(0)
 	require.NoError(r, err)
 	scratch := raw.Buffer(upload[int64](r, 0)).Bytes()
-	for range 200 {
+	for range 600 {
 		require.NoError(r, g.Do(func() error { return driver.Stream(r.stream.Handle()).Fill(scratch, 0) }))
 	}
 }
@@ -106,31 +106,46 @@ func TestACallThatNCCLHoldsUpEndsWithItsContext(t *testing.T) {
 	}
 }
 
+// queueUntilStuck repeats a call on the stream. It says when one has come to wait, and cancels that when it is told to.
+func (r *rig) queueUntilStuck(call func(context.Context) error) (cancelled bool, err error) {
+	ctx, cancel := context.WithCancel(r.ordered)
+	defer cancel()
+	err = testgpu.RepeatUntilFailure(func() error { return call(ctx) }, func() {
+		fmt.Println("stuck")
+		testjob.Hear()
+		cancel()
+	})
+	return ctx.Err() != nil, err
+}
+
 // Rank 1 hangs with its stream. Rank 0 has more on its own, which is thus the first to be full.
 func TestACallThatWaitsForRoomInTheGPUsQueueEnds(t *testing.T) {
 	const culprit = 1
-	for _, how := range []string{"at a death", "with its context"} {
-		t.Run(how, func(t *testing.T) {
+	for _, c := range []struct {
+		name   string
+		op     collectives.Op // of the calls after the first
+		cancel bool
+	}{
+		{"at a death", collectives.Sum, false},
+		{"with its context", collectives.Sum, true},
+		{"with its context, on Tutti's own path", collectives.Xor, true},
+	} {
+		t.Run(c.name, func(t *testing.T) {
 			job := startProcesses(t, 2, func(r *rig) {
-				buf := upload(r, make([]float32, 10)...)
-				ctx, cancel := context.WithCancel(r.ordered)
-				defer cancel()
-				reduce := func() error { return devcomm.AllReduce(ctx, r.d, buf, buf, collectives.Sum) }
-				require.NoError(r, errors.Join(reduce(), r.stream.Sync(r.ctx))) // so that NCCL has connected
+				buf := upload(r, make([]int64, 10)...)
+				sum := func() error { return devcomm.AllReduce(r.ordered, r.d, buf, buf, collectives.Sum) }
+				reduce := func(ctx context.Context) error { return devcomm.AllReduce(ctx, r.d, buf, buf, c.op) }
+				require.NoError(r, errors.Join(sum(), reduce(r.ordered), r.stream.Sync(r.ctx))) // so that all is connected
 				if r.c.Rank() == culprit {
 					r.holdStream()
-					_ = testgpu.RepeatUntilFailure(reduce, func() {})
+					require.NoError(r, sum())
+					_, _ = r.queueUntilStuck(reduce)
 					testjob.Hear()
 					return
 				}
-				require.NoError(r, reduce())
+				require.NoError(r, sum())
 				r.loadStream()
-				err := testgpu.RepeatUntilFailure(reduce, func() {
-					fmt.Println("stuck")
-					testjob.Hear()
-					cancel()
-				})
-				if ctx.Err() != nil {
+				if cancelled, err := r.queueUntilStuck(reduce); cancelled {
 					assert.ErrorIs(r, err, context.Canceled)
 				} else {
 					assert.ErrorContains(r, err, "rank 1")
@@ -139,8 +154,7 @@ func TestACallThatWaitsForRoomInTheGPUsQueueEnds(t *testing.T) {
 				fmt.Println("freed")
 			})
 			job.Await(0, "stuck")
-			defer func(stuck time.Time) { t.Log("rank 0 had ended after", time.Since(stuck)) }(time.Now())
-			if how == "with its context" {
+			if c.cancel {
 				job.Tell(0, "cancel")
 				job.Await(0, "freed")
 			}
@@ -148,6 +162,32 @@ func TestACallThatWaitsForRoomInTheGPUsQueueEnds(t *testing.T) {
 			job.ExpectAll(culprit)
 		})
 	}
+}
+
+// The stream of rank 0 is held by the program's own work, which nothing of Tutti's can end.
+func TestPeersLearnOfACallThatGivesUpThoughItCannotReturn(t *testing.T) {
+	job := startProcesses(t, 2, func(r *rig) {
+		buf := upload(r, 1)
+		reduce := func(ctx context.Context) error { return devcomm.AllReduce(ctx, r.d, buf, buf, collectives.Sum) }
+		require.NoError(r, reduce(r.ctx))
+		if r.c.Rank() == 0 {
+			r.holdStream()
+			r.loadStream()
+			_, _ = r.queueUntilStuck(reduce)
+			return
+		}
+		err := testgpu.RepeatUntilFailure(func() error { return reduce(r.ordered) }, func() {})
+		var blamed *comm.RankError
+		require.ErrorAs(r, err, &blamed)
+		assert.Equal(r, 0, blamed.Rank)
+		assert.ErrorContains(r, err, "gave up")
+		fmt.Println("told")
+	})
+	job.Await(0, "stuck")
+	job.Tell(0, "cancel")
+	job.Await(1, "told")
+	job.Kill(0)
+	job.ExpectAll(0)
 }
 
 // The aborted kernel of rank 1 sends rubbish, with which that of rank 0 ends in good order.

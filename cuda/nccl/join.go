@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tutti-go/tutti/comm"
@@ -39,7 +41,7 @@ type place struct {
 // Join implements [device.Joiner].
 func (j joiner) Join(ctx context.Context, c *comm.Comm, s *onesided.Session) (device.Member, error) {
 	library, failure := libnccl.Load(j.library)
-	places, err := allGather(ctx, c, place{j.GPU.UUID, os.Getenv("NCCL_HOSTID")}, failure)
+	places, err := allGather(ctx, c, place{j.GPU.UUID, os.Getenv("NCCL_HOSTID")}, cmp.Or(failure, checkEnvironment()))
 	if err != nil {
 		return nil, err
 	}
@@ -55,6 +57,16 @@ func (j joiner) Join(ctx context.Context, c *comm.Comm, s *onesided.Session) (de
 		return nil, err
 	}
 	return newMember(own.(*gpucomm.Member), c, n), nil
+}
+
+// checkEnvironment refuses the variables by which NCCL would override what [communicator.setUp] asks of it.
+func checkEnvironment() error {
+	for _, bad := range []struct{ name, value string }{{"NCCL_COMM_BLOCKING", "1"}, {"NCCL_COMM_SPLIT_SHARE_RESOURCES", "0"}} {
+		if strings.TrimSpace(os.Getenv(bad.name)) == bad.value {
+			return fmt.Errorf("with %s=%s, nothing could end NCCL's wait for a rank that has failed: unset it", bad.name, bad.value)
+		}
+	}
+	return nil
 }
 
 func hasDuplicates(places []place) bool {

@@ -29,7 +29,7 @@ func (m *member) move(ctx context.Context, msg *device.Message) error {
 	defer m.calls.RUnlock()
 	err := m.nccl.turn.takeForMessage(ctx, msg, m.comm.Rank())
 	if err == nil {
-		err = m.nccl.run(ctx, stream, func(n *libnccl.Comm) error {
+		err = m.nccl.run(ctx, stream, 1, func(n *libnccl.Comm, _ int) error {
 			if msg.Sending {
 				return n.Send(msg.Buffer.Bytes(), msg.Peer, uintptr(stream.Stream))
 			}

@@ -15,12 +15,16 @@ import (
 // each its stream writes the number to a word of pinned memory. Its methods need the context to be current,
 // unless they say otherwise.
 type progress struct {
-	mu       sync.Mutex
-	word     []byte        // nil once it is freed
-	last     driver.Event  // the end of the last write
-	stream   driver.Stream // of that
-	launched uint64
-	whole    uint64 // the kernels up to this one are known to have ended before any failure
+	stream   driver.Stream // of the last write; the turn guards it
+	launched atomic.Uint64
+
+	// alive is only read-locked for use, since a mark may wait for room in the GPU's queue.
+	alive sync.RWMutex
+	word  []byte       // nil once it is freed
+	last  driver.Event // the end of the last write
+
+	mu    sync.Mutex
+	whole uint64 // the kernels up to this one are known to have ended before any failure
 }
 
 func (p *progress) allocate(g *gpu.GPU) (err error) {
@@ -31,22 +35,21 @@ func (p *progress) allocate(g *gpu.GPU) (err error) {
 	return err
 }
 
-// mark returns the number of the kernel that has just been put on a stream.
+// mark returns the number of the kernel that has just been put on a stream. The caller has the turn.
 func (p *progress) mark(s driver.Stream) (kernel uint64, err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	p.alive.RLock()
+	defer p.alive.RUnlock()
 	if p.word == nil {
 		return 0, errEnded
 	}
 	if s != p.stream { // or the writes could overtake each other
 		err = s.WaitFor(p.last)
 	}
-	if err := cmp.Or(err, s.WriteValue(p.word, p.launched+1), p.last.Record(s)); err != nil {
+	if err := cmp.Or(err, s.WriteValue(p.word, p.launched.Load()+1), p.last.Record(s)); err != nil {
 		return 0, err
 	}
 	p.stream = s
-	p.launched++
-	return p.launched, nil
+	return p.launched.Add(1), nil
 }
 
 // allKernels stands for the last kernel, whichever that is.
@@ -54,15 +57,15 @@ const allKernels = ^uint64(0)
 
 // passed reports whether a kernel has ended, with or without a result. It needs no context.
 func (p *progress) passed(kernel uint64) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.word == nil || elem.At[atomic.Uint64](p.word).Load() >= min(kernel, p.launched)
+	p.alive.RLock()
+	defer p.alive.RUnlock()
+	return p.word == nil || elem.At[atomic.Uint64](p.word).Load() >= min(kernel, p.launched.Load())
 }
 
 // drained is passed for all kernels, but asks the driver, which alone tells of a broken context.
 func (p *progress) drained() (bool, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	p.alive.RLock()
+	defer p.alive.RUnlock()
 	if p.word == nil {
 		return true, nil
 	}
@@ -72,6 +75,8 @@ func (p *progress) drained() (bool, error) {
 // confirm notes the kernels that have ended as whole, unless failure returns an error afterwards. It
 // returns the last that is, and needs no context.
 func (p *progress) confirm(failure func() error) uint64 {
+	p.alive.RLock()
+	defer p.alive.RUnlock()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.word != nil {
@@ -83,18 +88,13 @@ func (p *progress) confirm(failure func() error) uint64 {
 }
 
 // settled reports whether all kernels are whole, as by confirm.
-func (p *progress) settled(failure func() error) bool {
-	whole := p.confirm(failure)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return whole == p.launched
-}
+func (p *progress) settled(failure func() error) bool { return p.confirm(failure) == p.launched.Load() }
 
 func (p *progress) free() error {
-	p.mu.Lock()
+	p.alive.Lock()
 	word, last := p.word, p.last
 	p.word = nil
-	p.mu.Unlock()
+	p.alive.Unlock()
 	if last == 0 {
 		return driver.FreePinned(word)
 	}

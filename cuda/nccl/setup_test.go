@@ -2,7 +2,6 @@ package nccl_test
 
 import (
 	"context"
-	"fmt"
 	"runtime"
 	"testing"
 	"time"
@@ -112,11 +111,16 @@ func TestSetUpCanBeCancelled(t *testing.T) {
 	}
 }
 
-func TestCallsWorkWhateverNCCLIsToldAboutBlocking(t *testing.T) {
-	for _, blocking := range []string{"0", "1"} {
-		t.Run(blocking, func(t *testing.T) {
-			t.Setenv("NCCL_COMM_BLOCKING", blocking)
-			startProcesses(t, 2, func(r *rig) { sum[float32](r, 1) }).ExpectAll()
+func TestCallsWorkIfNCCLIsToldNeverToBlock(t *testing.T) {
+	t.Setenv("NCCL_COMM_BLOCKING", "0")
+	startProcesses(t, 2, func(r *rig) { sum[float32](r, 1) }).ExpectAll()
+}
+
+func TestVariablesThatWouldLetNCCLHangAreRefused(t *testing.T) {
+	for name, value := range map[string]string{"NCCL_COMM_BLOCKING": "1", "NCCL_COMM_SPLIT_SHARE_RESOURCES": "0"} {
+		t.Run(name, func(t *testing.T) {
+			t.Setenv(name, value)
+			onFakes(t, func(r *rig) { assert.ErrorContains(r, r.join(r.ctx), name+"="+value) })
 		})
 	}
 }
@@ -131,7 +135,6 @@ func TestSetUpLeavesNothingInTheWayWheneverItIsCancelled(t *testing.T) {
 		start := time.Now()
 		require.NoError(r, r.join(r.ctx))
 		whole := time.Since(start)
-		fmt.Println("set-up takes", whole)
 		const points = 6
 		for point := range time.Duration(points) {
 			patience := time.Millisecond + whole*point/points

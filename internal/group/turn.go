@@ -101,6 +101,12 @@ func (g *Group) GiveUp(ctx context.Context, what string, err error) error {
 	return g.Explain(ctx, err)
 }
 
+// GiveUpFor breaks the group as [Group.GiveUp] would, for a call that cannot do so yet.
+func (g *Group) GiveUpFor(what string, err error) {
+	g.channel.Break(g.channel.GaveUp(what, err))
+	g.spread()
+}
+
 // Explain readies the error of a call for the user. If ctx has ended, the result wraps its error,
 // whatever else went wrong. Since the program may exit on it, the other ranks first learn what has
 // broken the group, and the launcher whom the error blames. The engine's lock must not be held.

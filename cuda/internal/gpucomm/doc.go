@@ -18,6 +18,6 @@
 // AllReduceMany packs its buffers for one allreduce (many.go).
 //
 // A [Proxy] serves the requests that kernels write to a ring (ring.go, the Go side of tutti.cuh), and
-// signals.go maps the signals to which kernels add. watchdog.go ends all waits on the GPU with the session, or
-// for a call that gives up while the GPU's queue is full (caller.go).
+// signals.go maps the signals to which kernels add. watchdog.go ends all waits on the GPU with the session, and
+// gives up for a call that waits for room in the GPU's queue (caller.go).
 package gpucomm

@@ -10,7 +10,7 @@ import (
 const watchEvery = 2 * time.Millisecond
 
 // watch passes news between the session and the GPU. While the session lasts, it wakes Go for signals that
-// kernels have stored, tells kernels when all peers have left, and frees the streams for a call that gives up.
+// kernels have stored, tells kernels when all peers have left, and looks at the [Caller]'s context.
 // Then it ends whatever waits on the GPU.
 func (m *Member) watch() {
 	ticker := time.NewTicker(watchEvery)
@@ -21,9 +21,7 @@ func (m *Member) watch() {
 		if m.session.AllPeersLeft() != nil {
 			m.seat.allPeersLeft.Store(1)
 		}
-		if m.caller.GivesUp() {
-			m.Fence()
-		}
+		m.caller.Watch(m.group())
 		select {
 		case <-ticker.C:
 		case <-m.lifetime.Done():
