@@ -139,7 +139,7 @@ func TestACallThatWaitsForRoomInTheGPUsQueueEnds(t *testing.T) {
 				if r.c.Rank() == culprit {
 					r.holdStream()
 					require.NoError(r, sum())
-					_, _ = r.queueUntilStuck(reduce)
+					_ = testgpu.RepeatUntilFailure(func() error { return reduce(r.ordered) }, func() {})
 					testjob.Hear()
 					return
 				}
