@@ -2,5 +2,5 @@
 // declares, library.go the loading, and comm.go the calls on a communicator.
 //
 // NCCL takes its GPU from the thread's current context, and keeps an open group with the thread. So the
-// caller holds its thread, with the context current, for every call on a [Comm].
+// caller holds its thread, with the context current, for every call on a [Comm] but [Comm.Idle].
 package libnccl
